@@ -1,0 +1,3 @@
+//! The real programs, end to end. One test binary, so that it links once.
+
+mod daemon;
