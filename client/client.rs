@@ -29,7 +29,8 @@ impl Client {
     /// Connects to `grpc://HOST:PORT`, or to `HOST:PORT`.
     pub async fn connect(url: &str) -> Result<Self> {
         let channel = endpoint(url)?.connect().await.map_err(|cause| {
-            let causes = std::iter::successors(Some(&cause as &dyn std::error::Error), |c| c.source());
+            let causes =
+                std::iter::successors(Some(&cause as &dyn std::error::Error), |c| c.source());
             let root = causes.last().map(ToString::to_string).unwrap_or_default();
             error!(Unavailable, "no daemon answers at {url}: {root}")
         })?;

@@ -18,6 +18,10 @@
 mod client;
 mod error;
 pub mod hint;
+#[cfg(feature = "files")]
+pub mod input;
+#[cfg(feature = "files")]
+pub mod output;
 pub mod protocol;
 mod subscription;
 #[cfg(feature = "text")]

@@ -63,7 +63,8 @@ impl Writer {
 
     /// Like [`Self::commit`], under an idempotency key of its own.
     pub async fn commit_with_key(&mut self, idempotency_key: Option<String>) -> Result<Receipt> {
-        let commit = CommitMessage { commit: true, rows: self.promised_rows.take(), idempotency_key };
+        let commit =
+            CommitMessage { commit: true, rows: self.promised_rows.take(), idempotency_key };
         self.send(FlightData::new().with_app_metadata(to_json(&commit)?)).await?;
         match self.receipts.message().await? {
             Some(reply) => from_json("receipt", &reply.app_metadata),

@@ -74,4 +74,4 @@ macro_rules! words {
         }
     };
 }
-use words;
+pub(crate) use words;

@@ -59,7 +59,8 @@ pub fn type_name(data_type: &DataType) -> String {
         DataType::FixedSizeList(item, n) => format!("list<{}>[{n}]", type_name(item.data_type())),
         DataType::Map(entries, _) => format!("map<{}>", type_name(entries.data_type())),
         DataType::Struct(fields) => {
-            let fields = fields.iter().map(|f| format!("{}: {}", f.name(), type_name(f.data_type())));
+            let fields =
+                fields.iter().map(|f| format!("{}: {}", f.name(), type_name(f.data_type())));
             format!("struct<{}>", hint::list(fields))
         }
         other => match PLAIN.iter().find(|(_, plain)| plain == other) {

@@ -32,6 +32,7 @@ enum Values<'a> {
     Temporal(Int64Array, Clock),
     Binary(BinaryArray),
     Decimal(ArrayFormatter<'a>),
+    /// One that JSON can't hold.
     Nested(ArrayFormatter<'a>),
 }
 
@@ -46,14 +47,21 @@ impl<'a> Cells<'a> {
             UInt64 => Values::Unsigned(array.as_primitive().clone()),
             Float16 | Float32 => Values::Single(to(Float32)?.into()),
             Float64 => Values::Double(array.as_primitive().clone()),
-            Binary | LargeBinary | BinaryView | FixedSizeBinary(_) => Values::Binary(to(Binary)?.into()),
+            Binary | LargeBinary | BinaryView | FixedSizeBinary(_) => {
+                Values::Binary(to(Binary)?.into())
+            }
             whole if whole.is_integer() || matches!(whole, Duration(_)) => {
                 Values::Signed(to(Int64)?.into())
             }
             other => match Clock::of(other) {
                 Some(clock) => Values::Temporal(to_ticks(array)?, clock),
-                None if other.is_numeric() => Values::Decimal(ArrayFormatter::try_new(array, &DISPLAY)?),
-                None => Values::Nested(ArrayFormatter::try_new(array, &DISPLAY)?),
+                None if other.is_numeric() => {
+                    Values::Decimal(ArrayFormatter::try_new(array, &DISPLAY)?)
+                }
+                None => match super::json::write(array) {
+                    Some(json) => Values::Text(json),
+                    None => Values::Nested(ArrayFormatter::try_new(array, &DISPLAY)?),
+                },
             },
         };
         Ok(Self { nulls: array.logical_nulls(), values })

@@ -8,10 +8,13 @@
 //! | timestamp | `2026-01-31 10:00:00.000000`; a zoned one is in UTC and ends in `Z` |
 //! | duration | a count of its unit |
 //! | binary | `\x` and hex digits |
+//! | list, struct, map | JSON |
 
 mod cells;
 pub mod csv;
+mod json;
 mod parse;
+
 pub mod time;
 
 pub use cells::{Cells, to_strings, value_text};

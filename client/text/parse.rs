@@ -53,6 +53,7 @@ fn read_or_null(text: &StringArray, to: &DataType) -> crate::Result<ArrayRef> {
             cast(&text.iter().map(|value| read(value?)).collect::<BinaryArray>(), to)?
         }
         (DataType::Duration(_), _) => cast(&cast(text, &DataType::Int64)?, to)?,
+        _ if to.is_nested() => super::json::read(text, to)?,
         _ => cast(text, to)?,
     })
 }
@@ -60,14 +61,19 @@ fn read_or_null(text: &StringArray, to: &DataType) -> crate::Result<ArrayRef> {
 /// Arrow rounds a decimal to its scale, and turns a float that is too large into infinity.
 fn first_distorted(text: &StringArray, values: &ArrayRef) -> Option<usize> {
     match values.data_type() {
-        DataType::Decimal128(_, scale) | DataType::Decimal256(_, scale) => text
+        DataType::Decimal32(_, scale)
+        | DataType::Decimal64(_, scale)
+        | DataType::Decimal128(_, scale)
+        | DataType::Decimal256(_, scale) => text
             .iter()
             .position(|value| value.is_some_and(|v| decimal_places(v) > i64::from(*scale))),
         float if float.is_floating() => {
             let wide = cast(values, &DataType::Float64).ok()?;
-            wide.as_primitive::<Float64Type>().values().iter().enumerate().position(|(row, value)| {
-                value.is_infinite() && text.value(row).contains(|c: char| c.is_ascii_digit())
-            })
+            wide.as_primitive::<Float64Type>().values().iter().enumerate().position(
+                |(row, value)| {
+                    value.is_infinite() && text.value(row).contains(|c: char| c.is_ascii_digit())
+                },
+            )
         }
         _ => None,
     }

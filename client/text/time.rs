@@ -152,7 +152,9 @@ fn write_time(ticks: i64, per_second: i64, out: &mut Vec<u8>) {
     if per_second > 1 {
         // The leading 1 pads the fraction with zeros, and then gives way to the point.
         let point = out.len();
-        out.extend_from_slice(itoa::Buffer::new().format(per_second + ticks % per_second).as_bytes());
+        out.extend_from_slice(
+            itoa::Buffer::new().format(per_second + ticks % per_second).as_bytes(),
+        );
         out[point] = b'.';
     }
 }

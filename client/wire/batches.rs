@@ -33,7 +33,9 @@ fn array_bytes(array: &dyn Array) -> usize {
     let values = match array.data_type() {
         DataType::Utf8 => text(array.as_string::<i32>().offsets()),
         DataType::Binary => text(array.as_binary::<i32>().offsets()),
-        DataType::List(_) => spanned(array.as_list::<i32>().offsets(), array.as_list::<i32>().values()),
+        DataType::List(_) => {
+            spanned(array.as_list::<i32>().offsets(), array.as_list::<i32>().values())
+        }
         DataType::LargeList(_) => {
             spanned(array.as_list::<i64>().offsets(), array.as_list::<i64>().values())
         }

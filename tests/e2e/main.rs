@@ -1,3 +1,17 @@
 //! The real programs, end to end. One test binary, so that it links once.
 
+mod cli;
+mod commits;
 mod daemon;
+mod datasets;
+mod design;
+mod events;
+mod files;
+mod input;
+mod merging;
+mod model;
+mod reading;
+mod resultsets;
+mod sampling;
+mod sql;
+mod support;

@@ -1,0 +1,264 @@
+//! The one way in which a table changes: plan, journal, publish.
+//!
+//! Writers queue up at their table. The first becomes the *leader*: it takes the whole queue, plans
+//! each job on the result of the one before, and journals them all with one fsync.
+
+use std::{
+    panic::{AssertUnwindSafe, catch_unwind},
+    sync::{Arc, mpsc},
+};
+
+use parking_lot::Mutex;
+use tabledock::{
+    Result, bail, error,
+    protocol::{Receipt, TableName},
+};
+
+use super::{
+    Engine,
+    draft::Draft,
+    table::{Locked, Table},
+};
+use crate::{
+    rules::request::Terms,
+    store::{
+        journal::{Entry, Replay},
+        parts::part_path,
+        payload::{KEYS_EXTENSION, ROWS_EXTENSION},
+        recovery::State,
+    },
+};
+
+type Work = Box<dyn FnOnce(&mut Draft<'_>) -> Result<()> + Send>;
+
+/// One commit to be made.
+pub struct Job {
+    /// For its events.
+    mode: String,
+    /// How many rows came in.
+    received: u64,
+    terms: Terms,
+    work: Work,
+}
+
+impl Job {
+    pub fn new(
+        mode: impl ToString,
+        received: u64,
+        terms: Terms,
+        work: impl FnOnce(&mut Draft<'_>) -> Result<()> + Send + 'static,
+    ) -> Self {
+        Self { mode: mode.to_string(), received, terms, work: Box::new(work) }
+    }
+}
+
+#[derive(Default)]
+pub struct Queue(Mutex<Waiting>);
+
+#[derive(Default)]
+struct Waiting {
+    jobs: Vec<(Job, mpsc::Sender<Turn>)>,
+    has_leader: bool,
+}
+
+enum Turn {
+    Lead,
+    Done(Box<Result<Receipt>>),
+}
+
+/// Passes the lead on, even if the leader panics.
+struct Lead<'a>(&'a Queue);
+
+impl Drop for Lead<'_> {
+    fn drop(&mut self) {
+        let mut waiting = self.0.0.lock();
+        waiting.has_leader =
+            waiting.jobs.first().is_some_and(|(_, next)| next.send(Turn::Lead).is_ok());
+    }
+}
+
+impl Engine {
+    /// Returns once the commit is on disk and readable.
+    pub(super) fn commit(&self, name: &TableName, job: Job) -> Result<Receipt> {
+        job.terms.check()?;
+        let table = self.table(name);
+        let (sender, turns) = mpsc::channel();
+        let mut waiting = table.queue.0.lock();
+        if !std::mem::replace(&mut waiting.has_leader, true) {
+            let _ = sender.send(Turn::Lead);
+        }
+        waiting.jobs.push((job, sender));
+        drop(waiting);
+        loop {
+            match turns.recv() {
+                Ok(Turn::Lead) => self.lead(&table),
+                Ok(Turn::Done(result)) => return *result,
+                Err(_) => bail!(
+                    Internal,
+                    "{name}: the commit failed unexpectedly; the daemon's log has the cause"
+                ),
+            }
+        }
+    }
+
+    fn lead(&self, table: &Arc<Table>) {
+        let _lead = Lead(&table.queue);
+        let relieved = self.relieve_backlog(table);
+        let locked = table.lock(self);
+        let (jobs, senders): (Vec<_>, Vec<_>) =
+            std::mem::take(&mut table.queue.0.lock().jobs).into_iter().unzip();
+        let results = match locked {
+            Ok(mut locked) => self.commit_group(table, &mut locked, jobs, &relieved),
+            Err(error) => vec![Err(error); jobs.len()],
+        };
+        for (sender, result) in senders.iter().zip(results) {
+            let _ = sender.send(Turn::Done(result.into()));
+        }
+    }
+
+    fn commit_group(
+        &self,
+        table: &Arc<Table>,
+        locked: &mut Locked<'_>,
+        jobs: Vec<Job>,
+        relieved: &Result<()>,
+    ) -> Vec<Result<Receipt>> {
+        let mut group = Group { state: (*locked.state).clone(), entries: Vec::new() };
+        let mut results: Vec<Result<Receipt>> = Vec::with_capacity(jobs.len());
+        for job in jobs {
+            // A backlog that can't be applied stops all but the drop that would end it.
+            let allowed = if job.mode == super::design::DROP { Ok(()) } else { relieved.clone() };
+            let plan = AssertUnwindSafe(|| {
+                allowed.and_then(|()| self.plan(table, locked, &mut group, job))
+            });
+            results.push(catch_unwind(plan).unwrap_or_else(|_| {
+                Err(error!(
+                    Internal,
+                    "planning failed unexpectedly; the daemon's log has the cause"
+                ))
+            }));
+        }
+        if !group.entries.is_empty() {
+            match self.write(locked, group) {
+                Ok(()) => self.upkeep.note_backlog(table),
+                Err(error) => results
+                    .iter_mut()
+                    .filter(|result| result.is_ok())
+                    .for_each(|result| *result = Err(error.clone())),
+            }
+        }
+        if table.folder().is_some() {
+            self.upkeep.note_use(table, true);
+        }
+        let name = table.name.to_string();
+        let named = |error: tabledock::Error| {
+            if error.message.contains(&name) { error } else { error.within(&name) }
+        };
+        results.into_iter().map(|result| result.map_err(named)).collect()
+    }
+
+    /// Everything that can refuse a job happens here. Nothing is written but temporary files.
+    fn plan(
+        &self,
+        table: &Table,
+        locked: &mut Locked<'_>,
+        group: &mut Group,
+        job: Job,
+    ) -> Result<Receipt> {
+        let Job { mode, received, terms, work } = job;
+        let request = format!("{mode} of {received} rows");
+        if let Some(key) = &terms.idempotency_key
+            && let Some(first) = group.replay(key, table, locked)?
+        {
+            if first.request != request {
+                bail!(
+                    Invalid,
+                    "the idempotency_key {key:?} was used for {}, and this is {request}: give each commit its own key",
+                    first.request
+                );
+            }
+            return Ok(Receipt { replayed: true, ..first.receipt });
+        }
+        let version = group.state.version();
+        let is_new = group.state.contents.is_none();
+        if let Some(wanted) =
+            terms.if_version.filter(|&wanted| wanted != version && !(is_new && wanted == 0))
+        {
+            bail!(
+                Conflict,
+                "if_version is {wanted}, but the table is at version {version}: read it again, then retry"
+            );
+        }
+
+        let mut draft = Draft::new(self, &table.name, &group.state);
+        draft.outcome.counts.received = received;
+        work(&mut draft)?;
+        let planned = draft.finish()?;
+        let receipt = Receipt { dry_run: terms.dry_run, ..planned.receipt.clone() };
+        if !terms.dry_run {
+            let (contents, mut entry) = planned.into_entry(
+                mode,
+                terms.origin.unwrap_or_default(),
+                &group.state,
+                &self.scratch,
+            )?;
+            entry.replay = terms
+                .idempotency_key
+                .map(|key| (key, Replay { request, receipt: receipt.clone() }));
+            (group.state.last, group.state.contents) =
+                (Some(entry.commit.clone().into()), contents);
+            group.entries.push(entry);
+        }
+        Ok(receipt)
+    }
+
+    fn write(&self, locked: &mut Locked<'_>, group: Group) -> Result<()> {
+        let Group { mut state, mut entries } = group;
+        let (folder, journal) = locked.journal()?;
+        for Entry { commit, rows, keys, part_format, .. } in &entries {
+            keys.place(folder, commit.version, KEYS_EXTENSION)?;
+            match (part_format, rows.file()) {
+                (Some(format), Some(part)) => {
+                    part.move_to(part_path(folder, *format, commit.version))?
+                }
+                _ => rows.place(folder, commit.version, ROWS_EXTENSION)?,
+            }
+        }
+
+        // Later events wait for this slot, so it is taken only now that the slow part is over.
+        let slot = self.feed.reserve(entries.len());
+        entries
+            .iter_mut()
+            .zip(slot.sequences())
+            .for_each(|(entry, sequence)| entry.commit.sequence = sequence);
+        journal.append(&entries)?;
+
+        entries.iter().filter_map(|entry| entry.keys.file()).for_each(|file| file.keep());
+        let commits: Vec<_> = entries.into_iter().map(|entry| Arc::new(entry.commit)).collect();
+        state.first = state.first.or_else(|| commits.first().cloned());
+        state.last = commits.last().cloned();
+        locked.install(state);
+        slot.publish(commits);
+        Ok(())
+    }
+}
+
+/// Commits that are planned and not yet written.
+struct Group {
+    /// The table after them.
+    state: State,
+    entries: Vec<Entry>,
+}
+
+impl Group {
+    fn replay(&self, key: &str, table: &Table, locked: &mut Locked<'_>) -> Result<Option<Replay>> {
+        for entry in self.entries.iter().rev() {
+            match &entry.replay {
+                Some((used, replay)) if used == key => return Ok(Some(replay.clone())),
+                _ if entry.commit.summary.kind.is_none() => return Ok(None),
+                _ => {}
+            }
+        }
+        if table.folder().is_some() { locked.journal()?.1.replay(key) } else { Ok(None) }
+    }
+}

@@ -1,0 +1,356 @@
+//! Rows in key order, without moving them.
+//!
+//! A [`Run`] is a sorted index into batches that stay as they arrived. Slicing, matching and
+//! merging runs touches only the index; rows are copied once, when someone gathers them.
+
+use std::{cmp::Ordering, ops::Range, sync::Arc};
+
+use arrow::{
+    array::{Array, ArrayRef, RecordBatch, RecordBatchOptions},
+    compute::interleave,
+};
+use tabledock::{Result, protocol::OnDuplicate};
+
+use super::key::{self, Block, Entry, Key};
+
+/// How much of a table is handled at once: it fits a core's cache, and one Flight message.
+pub const CHUNK_BYTES: usize = 2 << 20;
+const CHUNK_ROWS: usize = 1 << 16;
+
+/// Runs whose keys ascend from one to the next.
+pub type Runs = Box<dyn Iterator<Item = Result<Run>> + Send>;
+
+#[derive(Clone, Default)]
+pub struct Run {
+    blocks: Arc<[Arc<Block>]>,
+    entries: Arc<Vec<Entry>>,
+    range: Range<usize>,
+}
+
+/// Positions in two runs that hold the same keys.
+#[derive(Default)]
+pub struct Matches {
+    pub ours: Vec<u32>,
+    pub theirs: Vec<u32>,
+}
+
+impl Run {
+    /// Keys may repeat until [`Self::deduplicated`]; all that takes two runs needs them unique.
+    pub fn sort(batches: Vec<RecordBatch>, key: &Arc<[usize]>) -> Result<Self> {
+        let (blocks, mut entries) = index(batches, key)?;
+        key::sort(&mut entries, &blocks);
+        Ok(Self::new(blocks, entries))
+    }
+
+    /// For a batch that is in key order already.
+    pub fn presorted(batch: RecordBatch, key: &Arc<[usize]>) -> Result<Self> {
+        index(vec![batch], key).map(|(blocks, entries)| Self::new(blocks, entries))
+    }
+
+    fn new(blocks: Vec<Arc<Block>>, entries: Vec<Entry>) -> Self {
+        Self { blocks: blocks.into(), range: 0..entries.len(), entries: entries.into() }
+    }
+
+    pub fn len(&self) -> usize {
+        self.range.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.range.is_empty()
+    }
+
+    /// An upper estimate of the bytes of one row.
+    pub fn row_bytes(&self) -> usize {
+        self.blocks.iter().map(|block| block.row_bytes).max().unwrap_or(1)
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.len() * self.row_bytes()
+    }
+
+    fn entries(&self) -> &[Entry] {
+        &self.entries[self.range.clone()]
+    }
+
+    #[inline]
+    pub fn key(&self, position: usize) -> Key<'_> {
+        Key { entry: self.entries[self.range.start + position], blocks: &self.blocks }
+    }
+
+    pub fn last_key(&self) -> Option<Key<'_>> {
+        self.len().checked_sub(1).map(|last| self.key(last))
+    }
+
+    pub fn slice(&self, range: Range<usize>) -> Self {
+        Self { range: self.range.start + range.start..self.range.start + range.end, ..self.clone() }
+    }
+
+    /// How many rows have a key up to `bound`.
+    pub fn count_through(&self, bound: Key<'_>) -> usize {
+        let blocks = &self.blocks;
+        self.entries().partition_point(|&entry| Key { entry, blocks }.compare(bound).is_le())
+    }
+
+    /// The first position from `start` whose key isn't below `bound`. Quick when it is near.
+    #[inline]
+    fn seek(&self, start: usize, bound: Key<'_>) -> usize {
+        let below = |&entry: &Entry| Key { entry, blocks: &self.blocks }.compare(bound).is_lt();
+        let (entries, mut low, mut step) = (self.entries(), start, 1);
+        while entries.get(low + step - 1).is_some_and(below) {
+            (low, step) = (low + step, step * 2);
+        }
+        low + entries[low..entries.len().min(low + step - 1)].partition_point(below)
+    }
+
+    /// Equal slices of at most `rows` rows.
+    pub fn split(&self, rows: usize) -> impl Iterator<Item = Self> + use<> {
+        let (run, len) = (self.clone(), self.len());
+        let step = len.div_ceil(len.div_ceil(rows.max(1)).max(1)).max(1);
+        (0..len).step_by(step).map(move |start| run.slice(start..len.min(start + step)))
+    }
+
+    pub fn chunks(&self) -> impl Iterator<Item = Self> + use<> {
+        self.split(CHUNK_ROWS.min(CHUNK_BYTES / self.row_bytes()))
+    }
+
+    /// The rows at ascending `positions`.
+    pub fn pick(&self, positions: &[u32]) -> Self {
+        if positions.len() == self.len() {
+            return self.clone();
+        }
+        let mut picked = Builder::new(positions.len());
+        let mut source = picked.source(self);
+        positions.iter().for_each(|&at| picked.push(&mut source, at as usize));
+        picked.finish()
+    }
+
+    /// The ascending positions that are not among ascending `positions`.
+    pub fn other_positions(&self, positions: &[u32]) -> Vec<u32> {
+        let mut others = Vec::with_capacity(self.len() - positions.len());
+        let mut next = 0;
+        for &taken in positions.iter().chain(&[self.len() as u32]) {
+            others.extend(next..taken);
+            next = taken + 1;
+        }
+        others
+    }
+
+    pub fn matches(&self, other: &Self) -> Matches {
+        let mut matches = Matches::default();
+        let (mut ours, mut theirs) = (0, 0);
+        while ours < self.len() && theirs < other.len() {
+            match self.key(ours).compare(other.key(theirs)) {
+                Ordering::Less => ours = self.seek(ours + 1, other.key(theirs)),
+                Ordering::Greater => theirs = other.seek(theirs + 1, self.key(ours)),
+                Ordering::Equal => {
+                    matches.ours.push(ours as u32);
+                    matches.theirs.push(theirs as u32);
+                    (ours, theirs) = (ours + 1, theirs + 1);
+                }
+            }
+        }
+        matches
+    }
+
+    /// Our rows whose key `other` has.
+    pub fn among(&self, other: &Self) -> Self {
+        self.pick(&self.matches(other).ours)
+    }
+
+    /// Our rows whose key `other` lacks.
+    pub fn without(&self, other: &Self) -> Self {
+        match self.matches(other).ours.as_slice() {
+            [] => self.clone(),
+            shared => self.pick(&self.other_positions(shared)),
+        }
+    }
+
+    /// The rows of both. Where both have a key, `newer` wins.
+    pub fn overlaid(&self, newer: &Self) -> Self {
+        if self.is_empty() || newer.is_empty() {
+            return if self.is_empty() { newer.clone() } else { self.clone() };
+        }
+        let mut merged = Builder::new(self.len() + newer.len());
+        let (mut old, mut new) = (merged.source(self), merged.source(newer));
+        let mut next = 0;
+        for position in 0..newer.len() {
+            let key = newer.key(position);
+            let end = self.seek(next, key);
+            (next..end).for_each(|at| merged.push(&mut old, at));
+            merged.push(&mut new, position);
+            next = end + usize::from(end < self.len() && self.key(end).compare(key).is_eq());
+        }
+        (next..self.len()).for_each(|at| merged.push(&mut old, at));
+        merged.finish()
+    }
+
+    /// Joins runs whose keys ascend from one to the next.
+    pub fn concat(runs: &[Self]) -> Self {
+        if let [only] = runs {
+            return only.clone();
+        }
+        let mut joined = Builder::new(runs.iter().map(Self::len).sum());
+        for run in runs {
+            let mut source = joined.source(run);
+            (0..run.len()).for_each(|at| joined.push(&mut source, at));
+        }
+        joined.finish()
+    }
+
+    /// Merges runs that may share keys. Equal keys keep the order of their runs.
+    pub fn merge(runs: &[Self]) -> Self {
+        let joined = Self::concat(runs);
+        let (blocks, mut entries) = (&joined.blocks, joined.entries().to_vec());
+        entries.sort_by(|&a, &b| Key { entry: a, blocks }.compare(Key { entry: b, blocks }));
+        Self::new(blocks.to_vec(), entries)
+    }
+
+    fn repeats(&self, position: usize) -> bool {
+        (1..self.len()).contains(&position)
+            && self.key(position - 1).compare(self.key(position)).is_eq()
+    }
+
+    pub fn first_duplicate(&self) -> Option<Key<'_>> {
+        (1..self.len()).find(|&at| self.repeats(at)).map(|at| self.key(at))
+    }
+
+    pub fn deduplicated(&self, keep: OnDuplicate) -> Self {
+        let look_ahead = usize::from(keep == OnDuplicate::Last);
+        let kept = (0..self.len() as u32).filter(|&at| !self.repeats(at as usize + look_ahead));
+        self.pick(&kept.collect::<Vec<_>>())
+    }
+
+    fn is_one_slice(&self) -> bool {
+        self.entries()
+            .windows(2)
+            .all(|pair| (pair[0].block, pair[0].row + 1) == (pair[1].block, pair[1].row))
+    }
+
+    fn places(&self) -> Vec<(usize, usize)> {
+        self.entries().iter().map(|entry| (entry.block as usize, entry.row as usize)).collect()
+    }
+
+    /// Prepares to take columns out in key order. The run must have rows.
+    pub fn gatherer(&self) -> Gatherer<'_> {
+        Gatherer { run: self, places: (!self.is_one_slice()).then(|| self.places()) }
+    }
+
+    /// The rows in key order. The run must have rows.
+    pub fn gather(&self) -> Result<RecordBatch> {
+        self.gatherer().batch(&(0..self.blocks[0].batch.num_columns()).collect::<Vec<_>>())
+    }
+
+    pub fn gather_keys(&self) -> Result<RecordBatch> {
+        self.gatherer().batch(&self.blocks[0].key)
+    }
+
+    /// Where the key is in the batch that [`Self::gather`] gives.
+    pub fn key_columns(&self) -> Arc<[usize]> {
+        self.blocks[0].key.clone()
+    }
+
+    /// The same rows in one batch of their own, which frees the batches that they came from.
+    pub fn compacted(&self) -> Result<Self> {
+        match &*self.blocks {
+            _ if self.is_empty() => Ok(Self::default()),
+            [only] if only.batch.num_rows() == self.len() && self.is_one_slice() => {
+                Ok(self.clone())
+            }
+            blocks => {
+                self.copied(&(0..blocks[0].batch.num_columns()).collect::<Vec<_>>(), &blocks[0].key)
+            }
+        }
+    }
+
+    /// Only the key columns, in a batch of their own.
+    pub fn keys_only(&self) -> Result<Self> {
+        match self.blocks.first() {
+            Some(block) if !self.is_empty() => {
+                self.copied(&block.key, &(0..block.key.len()).collect())
+            }
+            _ => Ok(Self::default()),
+        }
+    }
+
+    fn copied(&self, columns: &[usize], key: &Arc<[usize]>) -> Result<Self> {
+        Self::presorted(Gatherer { run: self, places: Some(self.places()) }.batch(columns)?, key)
+    }
+}
+
+fn index(batches: Vec<RecordBatch>, key: &Arc<[usize]>) -> Result<(Vec<Arc<Block>>, Vec<Entry>)> {
+    let mut entries = Vec::with_capacity(batches.iter().map(RecordBatch::num_rows).sum());
+    let with_rows = batches.into_iter().filter(|batch| batch.num_rows() > 0);
+    let blocks = super::parallel::map(with_rows.map(Ok), |batch| Block::new(batch, key.clone()));
+    let blocks: Vec<Arc<Block>> = blocks.map(|block| block.map(Arc::new)).collect::<Result<_>>()?;
+    for (block, number) in blocks.iter().zip(0..) {
+        block.index(number, &mut entries)?;
+    }
+    Ok((blocks, entries))
+}
+
+pub struct Gatherer<'a> {
+    run: &'a Run,
+    /// The block and row of each row. Without them, the rows are one slice of one block.
+    places: Option<Vec<(usize, usize)>>,
+}
+
+impl Gatherer<'_> {
+    pub fn column(&self, at: usize) -> Result<ArrayRef> {
+        let Run { blocks, .. } = self.run;
+        let Some(places) = &self.places else {
+            let first = self.run.entries()[0];
+            return Ok(blocks[first.block as usize]
+                .batch
+                .column(at)
+                .slice(first.row as usize, self.run.len()));
+        };
+        let sources: Vec<&dyn Array> =
+            blocks.iter().map(|block| block.batch.column(at).as_ref()).collect();
+        Ok(interleave(&sources, places)?)
+    }
+
+    pub fn batch(&self, columns: &[usize]) -> Result<RecordBatch> {
+        let arrays = columns.iter().map(|&at| self.column(at)).collect::<Result<_>>()?;
+        let schema = self.run.blocks[0].batch.schema();
+        let whole = columns.iter().copied().eq(0..schema.fields().len());
+        let schema = if whole { schema } else { schema.project(columns)?.into() };
+        let options = RecordBatchOptions::new().with_row_count(Some(self.run.len()));
+        Ok(RecordBatch::try_new_with_options(schema, arrays, &options)?)
+    }
+}
+
+/// Makes a run from rows of others, holding on to only the blocks that it uses.
+struct Builder {
+    blocks: Vec<Arc<Block>>,
+    entries: Vec<Entry>,
+}
+
+struct Source<'a> {
+    run: &'a Run,
+    /// The builder's number for each of the run's blocks, once it is used.
+    numbers: Vec<Option<u32>>,
+}
+
+impl Builder {
+    fn new(rows: usize) -> Self {
+        Self { blocks: Vec::new(), entries: Vec::with_capacity(rows) }
+    }
+
+    fn source<'a>(&self, run: &'a Run) -> Source<'a> {
+        Source { run, numbers: vec![None; run.blocks.len()] }
+    }
+
+    #[inline]
+    fn push(&mut self, source: &mut Source<'_>, position: usize) {
+        let entry = source.run.key(position).entry;
+        let block = *source.numbers[entry.block as usize].get_or_insert_with(|| {
+            self.blocks.push(source.run.blocks[entry.block as usize].clone());
+            self.blocks.len() as u32 - 1
+        });
+        self.entries.push(Entry { block, ..entry });
+    }
+
+    fn finish(self) -> Run {
+        Run::new(self.blocks, self.entries)
+    }
+}

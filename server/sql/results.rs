@@ -1,0 +1,148 @@
+//! A query's rows as Arrow.
+//!
+//! A column that comes straight from a table keeps its type. SQLite's other values have no fixed
+//! type, so those columns take the narrowest that holds them all, which is known only at the end.
+
+use std::sync::Arc;
+
+use arrow::{
+    array::{Array, ArrayRef, RecordBatch},
+    datatypes::{DataType, Field, FieldRef, Schema, SchemaRef},
+};
+use rusqlite::Row;
+use tabledock::{Result, bail, error};
+
+use super::Sandbox;
+use crate::{
+    rules::{Batches, convert, run::CHUNK_BYTES},
+    store::{
+        spool::Spool,
+        sqlite::values::{Collector, typed},
+    },
+};
+
+pub struct Results {
+    columns: Vec<Column>,
+    /// Each batch has the types that its own values needed.
+    spool: Spool,
+    rows: usize,
+    bytes: usize,
+    most_bytes: usize,
+}
+
+struct Column {
+    name: String,
+    /// The table's column that it comes from.
+    origin: Option<FieldRef>,
+    values: Collector,
+    /// Holds all values so far.
+    data_type: DataType,
+    /// Whether each integer so far is also a double.
+    fits_double: bool,
+}
+
+impl Results {
+    pub fn new(
+        columns: impl Iterator<Item = (String, Option<FieldRef>)>,
+        sandbox: &Sandbox,
+    ) -> Self {
+        let column = |(name, origin)| Column {
+            name,
+            origin,
+            values: Collector::default(),
+            data_type: DataType::Null,
+            fits_double: true,
+        };
+        Self {
+            columns: columns.map(column).collect(),
+            spool: Spool::new(&sandbox.scratch),
+            rows: 0,
+            bytes: 0,
+            most_bytes: sandbox.result_bytes,
+        }
+    }
+
+    #[inline]
+    pub fn push(&mut self, row: &Row<'_>) -> Result<()> {
+        for (at, column) in self.columns.iter_mut().enumerate() {
+            self.bytes += column.values.push(row.get_ref(at)?);
+        }
+        self.rows += 1;
+        if self.bytes >= CHUNK_BYTES { self.flush() } else { Ok(()) }
+    }
+
+    fn flush(&mut self) -> Result<()> {
+        (self.rows, self.bytes) = (0, 0);
+        self.spool.push(RecordBatch::try_from_iter(
+            self.columns.iter_mut().map(|column| ("", column.take())),
+        )?)?;
+        if self.spool.bytes() > self.most_bytes {
+            bail!(
+                Exhausted,
+                "SQL: the result is over the limit of {} bytes: add a LIMIT, or read the table instead",
+                self.most_bytes
+            );
+        }
+        Ok(())
+    }
+
+    pub fn finish(mut self) -> Result<(SchemaRef, Batches)> {
+        if self.rows > 0 {
+            self.flush()?;
+        }
+        let schema =
+            Arc::new(Schema::new(self.columns.into_iter().map(Column::field).collect::<Vec<_>>()));
+        let target = schema.clone();
+        let batches = self.spool.drain().map(move |batch| {
+            let batch = batch?;
+            let columns = batch.columns().iter().zip(target.fields()).map(|(column, field)| {
+                let to = field.data_type();
+                convert::exactly(column, to)
+                    .or_else(|_| convert::exactly(&convert::exactly(column, &DataType::Utf8)?, to))
+                    .map_err(|_| {
+                        error!(
+                            Invalid,
+                            "SQL: column {:?} mixes types: CAST it to one",
+                            field.name()
+                        )
+                    })
+            });
+            Ok(RecordBatch::try_new(target.clone(), columns.collect::<Result<_>>()?)?)
+        });
+        Ok((schema, Box::new(batches)))
+    }
+}
+
+impl Column {
+    fn take(&mut self) -> ArrayRef {
+        use DataType::*;
+        let gathered = self.values.finish();
+        let own = self.origin.as_ref().and_then(|origin| typed(&gathered, origin.data_type()).ok());
+        let values = own.unwrap_or(gathered);
+        if values.data_type().is_numeric() && self.fits_double {
+            self.fits_double =
+                values.data_type().is_floating() || convert::exactly(&values, &Float64).is_ok();
+        }
+        self.data_type = match (&self.data_type, values.data_type()) {
+            (Null, only) | (only, Null) => only.clone(),
+            (a, b) if a == b => a.clone(),
+            (Binary, _) | (_, Binary) => Binary,
+            (a, b) if a.is_signed_integer() && b.is_signed_integer() => Int64,
+            (a, b) if a.is_numeric() && b.is_numeric() => Float64,
+            _ => Utf8,
+        };
+        if self.data_type == Float64 && !self.fits_double {
+            self.data_type = Utf8;
+        }
+        values
+    }
+
+    fn field(self) -> Field {
+        match self.origin {
+            Some(origin) if self.data_type.is_null() || self.data_type == *origin.data_type() => {
+                origin.as_ref().clone().with_name(self.name)
+            }
+            _ => Field::new(self.name, self.data_type, true),
+        }
+    }
+}

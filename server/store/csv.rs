@@ -1,0 +1,119 @@
+//! CSV parts, with a header, written and read in parallel chunks.
+
+use std::{fs::File, io::Write, sync::Arc};
+
+use arrow::{
+    array::{BinaryBuilder, RecordBatch, StringArray},
+    datatypes::{Schema, SchemaRef},
+};
+use rayon::prelude::*;
+use tabledock::{
+    Result, bail, error,
+    text::{
+        self,
+        csv::{Chunks, Dialect, Quote, Records},
+    },
+    wire,
+};
+
+use super::disk;
+use crate::rules::{Batches, parallel, sample::Picker};
+
+const CHUNK_BYTES: usize = 1 << 20;
+
+fn header(schema: &Schema) -> Vec<u8> {
+    let mut header = Vec::new();
+    Dialect::COMMA.write_header(schema, &mut header);
+    header
+}
+
+pub fn write_header(out: &mut disk::Writer, schema: &Schema) -> Result<()> {
+    Ok(out.write_all(&header(schema))?)
+}
+
+pub fn write(out: &mut disk::Writer, batch: &RecordBatch) -> Result<()> {
+    let encode = |slice: &RecordBatch| {
+        let mut text = Vec::with_capacity(wire::bytes_of(slice) * 3 / 2);
+        Dialect::COMMA.write_rows(slice, Quote::WhereNeeded, &mut text).map(|()| text)
+    };
+    let texts: Vec<_> =
+        wire::split(batch, CHUNK_BYTES / 2).par_iter().with_max_len(1).map(encode).collect();
+    texts.into_iter().try_for_each(|text| Ok(out.write_all(&text?)?))
+}
+
+/// The `columns` of a file with `schema`: all rows, or those at ascending `positions`.
+pub fn read(
+    mut file: File,
+    schema: &Schema,
+    columns: &[usize],
+    positions: Option<&[usize]>,
+) -> Result<Batches> {
+    std::io::Seek::seek(&mut file, std::io::SeekFrom::Start(header(schema).len() as u64))?;
+    let chunks = Chunks::new(file, Dialect::COMMA, CHUNK_BYTES).map(|chunk| Ok(chunk?));
+    let parser = Parser {
+        width: schema.fields().len(),
+        columns: columns.to_vec(),
+        schema: Arc::new(schema.project(columns)?),
+    };
+    let Some(positions) = positions else {
+        return Ok(Box::new(parallel::map(chunks, move |chunk: Vec<u8>| parser.parse(&chunk))));
+    };
+    // Only the records that are wanted get parsed.
+    let mut picker = Picker::new(positions.to_vec());
+    let located = parallel::map(chunks, |chunk: Vec<u8>| Ok((record_ends(&chunk), chunk)));
+    let picked = located.map(move |located| {
+        let (ends, chunk) = located?;
+        let record =
+            |at: usize| &chunk[at.checked_sub(1).map_or(0, |before| ends[before])..ends[at]];
+        Ok(picker.next_piece(ends.len()).into_iter().flat_map(record).copied().collect())
+    });
+    Ok(Box::new(parallel::map(picked, move |records: Vec<u8>| parser.parse(&records))))
+}
+
+/// In our own files quotes come in pairs, so a line ends where their count is even.
+fn record_ends(chunk: &[u8]) -> Vec<usize> {
+    let mut quoted = false;
+    let ends = memchr::memchr2_iter(b'"', b'\n', chunk).filter(|&at| {
+        quoted ^= chunk[at] == b'"';
+        !quoted && chunk[at] == b'\n'
+    });
+    ends.map(|at| at + 1).collect()
+}
+
+struct Parser {
+    width: usize,
+    columns: Vec<usize>,
+    schema: SchemaRef,
+}
+
+impl Parser {
+    fn parse(&self, chunk: &[u8]) -> Result<RecordBatch> {
+        let mut builders: Vec<Option<BinaryBuilder>> = (0..self.width).map(|_| None).collect();
+        for &at in &self.columns {
+            builders[at] = Some(BinaryBuilder::new());
+        }
+        let mut records = Records::new(chunk, Dialect::COMMA);
+        while let Some(count) = records.read(|at, field, quoted| {
+            if let Some(Some(builder)) = builders.get_mut(at) {
+                builder.append_option((quoted || !field.is_empty()).then_some(field));
+            }
+        }) {
+            if count != self.width {
+                bail!(
+                    Internal,
+                    "a line has {count} fields, not {}: another program changed the file",
+                    self.width
+                );
+            }
+        }
+        let fields: Vec<_> = builders
+            .into_iter()
+            .map(|builder| builder.map(|mut builder| builder.finish()))
+            .collect();
+        let columns = self.columns.iter().filter_map(|&at| fields[at].clone()).zip(self.schema.fields()).map(|(bytes, field)| {
+            text::parse(&StringArray::try_from_binary(bytes)?, field.data_type())
+                .map_err(|_| error!(Internal, "column {:?} has a value of another type: another program changed the file", field.name()))
+        });
+        Ok(RecordBatch::try_new(self.schema.clone(), columns.collect::<Result<_>>()?)?)
+    }
+}

@@ -1,0 +1,37 @@
+//! A table's plain SQLite file, and how the daemon opens any SQLite file.
+
+mod layout;
+mod reader;
+pub mod values;
+mod writer;
+
+use std::{path::Path, time::Duration};
+
+pub use reader::Reader;
+use rusqlite::{Connection, OpenFlags};
+use tabledock::{Error, Result};
+pub use writer::{create, update};
+
+/// Opens a file in WAL mode whose commits are synced.
+pub fn open(path: &Path, create: bool) -> Result<Connection> {
+    let connect = || {
+        let connection = connect(path, create)?;
+        connection.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 16777216")?;
+        Ok(connection)
+    };
+    connect().map_err(|cause: rusqlite::Error| Error::from(cause).within(path.display()))
+}
+
+fn connect(path: &Path, create: bool) -> rusqlite::Result<Connection> {
+    let mut flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+    flags.set(OpenFlags::SQLITE_OPEN_CREATE, create);
+    let connection = Connection::open_with_flags(path, flags)?;
+    // The last connection to close holds a lock while it checkpoints.
+    connection.busy_timeout(Duration::from_secs(120))?;
+    Ok(connection)
+}
+
+/// A name as SQL text.
+pub fn quote(name: &str) -> String {
+    format!("\"{}\"", name.replace('"', "\"\""))
+}
