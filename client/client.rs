@@ -1,22 +1,21 @@
 //! A connection to the daemon.
 
-use std::{pin::pin, time::Duration};
+use std::pin::pin;
 
 use arrow::{array::RecordBatch, datatypes::SchemaRef};
 use arrow_flight::{Criteria, FlightData, flight_service_client::FlightServiceClient};
 use futures::{Stream, StreamExt, TryStreamExt, stream};
-use tonic::{
-    Streaming,
-    transport::{Channel, Endpoint},
-};
+use tonic::Streaming;
 
 use crate::{
-    Error, Result, Subscription, Writer, bail, error,
+    Error, Result, Subscription, Writer, bail,
+    channel::{self, Channel, Credentials},
+    error,
     protocol::{
         Action, CURSOR_KEY, Describe, Description, DropTable, Receipt, SaveRequest,
         SubscribeRequest, TableName, Ticket, VERSION_KEY, WARNINGS_KEY, from_json, to_json,
     },
-    wire::{self, Decoder, Piece},
+    wire::{Decoder, Piece},
 };
 
 /// Cheap to clone; clones share one connection, which is made again when it breaks.
@@ -28,18 +27,12 @@ pub struct Client {
 impl Client {
     /// Connects to `grpc://HOST:PORT`, or to `HOST:PORT`.
     pub async fn connect(url: &str) -> Result<Self> {
-        let channel = endpoint(url)?.connect().await.map_err(|cause| {
-            let causes =
-                std::iter::successors(Some(&cause as &dyn std::error::Error), |c| c.source());
-            let root = causes.last().map(ToString::to_string).unwrap_or_default();
-            error!(Unavailable, "no daemon answers at {url}: {root}")
-        })?;
-        Ok(Self { channel })
+        Self::connect_with(url, &Credentials::default()).await
     }
 
-    /// Like [`Self::connect`], but the first call makes the connection.
-    pub fn connect_lazily(url: &str) -> Result<Self> {
-        Ok(Self { channel: endpoint(url)?.connect_lazy() })
+    /// Also connects to `grpc+tls://HOST:PORT`.
+    pub async fn connect_with(url: &str, credentials: &Credentials) -> Result<Self> {
+        Ok(Self { channel: channel::connect(url, credentials).await? })
     }
 
     fn flight(&self) -> FlightServiceClient<Channel> {
@@ -112,26 +105,11 @@ impl Client {
     /// One table's description and Arrow schema, without waiting for its files as
     /// [`Self::describe`] does.
     pub async fn info(&self, table: &TableName) -> Result<(Description, SchemaRef)> {
-        let path = vec![table.collection().to_owned(), table.name().to_owned()];
-        let descriptor = arrow_flight::FlightDescriptor::new_path(path);
-        let info = self.flight().get_flight_info(descriptor).await?.into_inner();
+        let criteria = Criteria { expression: table.to_string().into() };
+        let info = self.flight().list_flights(criteria).await?.into_inner().message().await?;
+        let info = info.ok_or_else(|| error!(NotFound, "there is no table {table}"))?;
         Ok((from_json("table info", &info.app_metadata)?, info.try_decode_schema()?.into()))
     }
-}
-
-fn endpoint(url: &str) -> Result<Endpoint> {
-    let address = match url.split_once("://") {
-        None => url,
-        Some(("grpc" | "grpc+tcp" | "http", address)) => address,
-        Some(_) => bail!(Invalid, "the server's address {url:?} must begin with grpc://"),
-    };
-    Ok(Endpoint::from_shared(format!("http://{address}"))
-        .map_err(|_| error!(Invalid, "{url:?} is not an address like grpc://127.0.0.1:8815"))?
-        .connect_timeout(Duration::from_secs(10))
-        .http2_keep_alive_interval(Duration::from_secs(30))
-        .initial_stream_window_size(wire::WINDOW_BYTES)
-        .initial_connection_window_size(16 * wire::WINDOW_BYTES)
-        .max_frame_size(wire::FRAME_BYTES))
 }
 
 /// The result of a read, batch by batch.

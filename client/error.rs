@@ -26,8 +26,14 @@ pub enum ErrorKind {
     Conflict,
     /// A cursor or version that is no longer, or not yet, kept. Read the table again.
     OutOfRange,
-    /// A stated limit, or a full disk.
+    /// A stated limit, or the daemon's disk is full.
     Exhausted,
+    /// This program's own disk is full.
+    DiskFull,
+    /// The token is missing, unknown or revoked.
+    Unauthenticated,
+    /// The token doesn't allow it.
+    Denied,
     /// The daemon can't be reached, or the call broke. Retry under an idempotency key.
     Unavailable,
     /// A fault of the disk or of Tabledock.
@@ -65,7 +71,7 @@ impl From<io::Error> for Error {
     fn from(error: io::Error) -> Self {
         match error.kind() {
             io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => {
-                error!(Exhausted, "the disk is full: {error}")
+                error!(DiskFull, "the disk is full: {error}")
             }
             _ => Self::new(ErrorKind::Internal, error),
         }
@@ -104,7 +110,7 @@ impl From<parquet::errors::ParquetError> for Error {
 impl From<rusqlite::Error> for Error {
     fn from(error: rusqlite::Error) -> Self {
         match error.sqlite_error_code() {
-            Some(rusqlite::ErrorCode::DiskFull) => error!(Exhausted, "the disk is full"),
+            Some(rusqlite::ErrorCode::DiskFull) => error!(DiskFull, "the disk is full"),
             _ => error!(Internal, "SQLite: {error}"),
         }
     }

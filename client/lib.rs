@@ -15,6 +15,7 @@
 //! # }
 //! ```
 
+mod channel;
 mod client;
 mod error;
 pub mod hint;
@@ -30,7 +31,12 @@ pub mod wire;
 mod writer;
 
 pub use arrow;
+pub use channel::Credentials;
 pub use client::{Client, Rows};
 pub use error::{Error, ErrorKind, Result};
 pub use subscription::Subscription;
 pub use writer::Writer;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/rust.md")]
+struct Manual;

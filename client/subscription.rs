@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
-use tonic::{Streaming, transport::Channel};
+use tonic::Streaming;
 
 use crate::{
     ErrorKind, Result, bail,
+    channel::Channel,
     protocol::{
         Event, EventType, SubscribeRequest,
         proto::{self, events_client::EventsClient},

@@ -6,10 +6,11 @@ use arrow_flight::{
 };
 use futures::stream;
 use tokio::sync::mpsc;
-use tonic::{Streaming, transport::Channel};
+use tonic::Streaming;
 
 use crate::{
     Result, bail,
+    channel::Channel,
     protocol::{CommitMessage, Receipt, SaveRequest, from_json, to_json},
     wire::Encoder,
 };
@@ -22,6 +23,9 @@ pub struct Writer {
     receipts: Streaming<PutResult>,
     /// The request's `rows`, which the first commit is held to.
     promised_rows: Option<u64>,
+    /// Whether a call failed or was cancelled half way. The stream may then hold half a batch, or
+    /// a receipt that the next commit would take for its own.
+    interrupted: bool,
 }
 
 impl Writer {
@@ -38,7 +42,14 @@ impl Writer {
         let rest = stream::poll_fn(move |context| queue.poll_recv(context));
         let outgoing = futures::StreamExt::chain(stream::iter([first]), rest);
         let receipts = flight.do_put(outgoing).await?.into_inner();
-        Ok(Self { schema, encoder, messages, receipts, promised_rows: request.rows })
+        Ok(Self {
+            schema,
+            encoder,
+            messages,
+            receipts,
+            promised_rows: request.rows,
+            interrupted: false,
+        })
     }
 
     pub async fn write(&mut self, batch: &RecordBatch) -> Result<()> {
@@ -50,8 +61,17 @@ impl Writer {
         {
             bail!(Invalid, "a batch has the columns {theirs:?}, but the stream has {ours:?}");
         }
+        self.start_call()?;
         for message in self.encoder.encode(batch)? {
             self.send(message).await?;
+        }
+        self.interrupted = false;
+        Ok(())
+    }
+
+    fn start_call(&mut self) -> Result<()> {
+        if std::mem::replace(&mut self.interrupted, true) {
+            bail!(Invalid, "an earlier write or commit failed or was cancelled: open a new writer");
         }
         Ok(())
     }
@@ -63,11 +83,14 @@ impl Writer {
 
     /// Like [`Self::commit`], under an idempotency key of its own.
     pub async fn commit_with_key(&mut self, idempotency_key: Option<String>) -> Result<Receipt> {
+        self.start_call()?;
         let commit =
             CommitMessage { commit: true, rows: self.promised_rows.take(), idempotency_key };
         self.send(FlightData::new().with_app_metadata(to_json(&commit)?)).await?;
         match self.receipts.message().await? {
-            Some(reply) => from_json("receipt", &reply.app_metadata),
+            Some(reply) => {
+                from_json("receipt", &reply.app_metadata).inspect(|_| self.interrupted = false)
+            }
             None => bail!(Unavailable, "the stream ended without a receipt"),
         }
     }

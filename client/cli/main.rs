@@ -1,5 +1,6 @@
 //! `tabledock`, the command line. Each command is a struct of flags with a `run`.
 
+mod admin;
 mod catalog;
 mod connection;
 mod console;
@@ -69,6 +70,12 @@ enum Command {
     },
     Procedure(sql::Procedure),
     ResultFiles(catalog::ResultFiles),
+    /// Make, list and revoke tokens
+    Token {
+        #[command(subcommand)]
+        action: admin::Token,
+    },
+    Backup(admin::Backup),
     /// Print a script that makes your shell complete commands and flags
     #[command(after_help = "Examples:
   source <(tabledock completions bash)
@@ -96,6 +103,8 @@ impl Cli {
             Command::Resultset { design } => design.run(connection, console).await,
             Command::Procedure(command) => command.run(connection, console).await,
             Command::ResultFiles(command) => command.run(connection, console).await,
+            Command::Token { action } => action.run(connection, console).await,
+            Command::Backup(command) => command.run(connection, console).await,
             Command::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Self::command(), "tabledock", &mut script);

@@ -10,13 +10,13 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use arrow::datatypes::{Field, Schema};
+use arrow::datatypes::Schema;
 use clap::Args;
 use indicatif::ProgressBar;
 use tabledock::{
     Client, ErrorKind,
     input::{Guess, Input, ReadError},
-    protocol::{DEFAULT_COLLECTION, Mode, Receipt, SaveRequest, TableName},
+    protocol::{DEFAULT_COLLECTION, Receipt, SaveRequest, TableName},
 };
 use tokio::{sync::mpsc, task::spawn_blocking, time::sleep};
 
@@ -151,33 +151,10 @@ impl Upload {
 
     /// The types that the file's columns must take, under the names that they have in the file.
     async fn stored_types(&self) -> tabledock::Result<Option<Schema>> {
-        let request = &self.request;
-        let takes_new_schema = match request.mode {
-            None | Some(Mode::Create) => true,
-            Some(Mode::Replace) => {
-                request.dataset.is_some() && request.enforce_schema == Some(false)
-            }
-            Some(_) => false,
-        };
-        let table = request.dataset.as_ref().or(request.resultset.as_ref());
-        let Some(table) = table.filter(|_| !takes_new_schema) else { return Ok(None) };
-        let stored = match self.client.info(table).await {
-            Err(error) if error.kind == ErrorKind::NotFound => return Ok(None),
-            info => info?.1,
-        };
-        let fields = stored.fields().iter().filter_map(|field| {
-            Some(Field::clone(field).with_name(incoming_name(request, field.name())?))
-        });
-        Ok(Some(Schema::new(fields.collect::<Vec<_>>())))
-    }
-}
-
-/// The incoming column that is saved as `stored`, if any is.
-fn incoming_name<'a>(request: &'a SaveRequest, stored: &'a String) -> Option<&'a String> {
-    let is_stored = |name: &String| name.eq_ignore_ascii_case(stored);
-    match (&request.mapping, &request.columns) {
-        (Some(mapping), _) => mapping.iter().find(|(to, _)| is_stored(to)).map(|(_, from)| from),
-        (None, Some(columns)) => columns.iter().any(is_stored).then_some(stored),
-        (None, None) => Some(stored),
+        let Some(table) = self.request.typed_by() else { return Ok(None) };
+        match self.client.info(table).await {
+            Err(error) if error.kind == ErrorKind::NotFound => Ok(None),
+            info => Ok(Some(self.request.incoming_types(&info?.1))),
+        }
     }
 }

@@ -4,7 +4,10 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_with::{rust::double_option, skip_serializing_none};
 
-use super::{ColumnType, Compression, Format, Receipt, TableName, words};
+use super::{
+    ColumnType, Compression, CreateToken, Format, ListTokens, NewToken, Receipt, RevokeToken,
+    SaveRequest, TableName, TokenInfo, TokenList, words,
+};
 
 /// The body of an action, which knows its name and the type of its reply.
 pub trait Action: Serialize + DeserializeOwned {
@@ -30,6 +33,12 @@ actions! {
     "execute": Execute => Receipt,
     "set_procedure": SetProcedure => SetProcedure,
     "result_files": ResultFiles => RunFiles,
+    "commit": CommitParts => Receipt,
+    "abort": AbortParts => Aborted,
+    "create_token": CreateToken => NewToken,
+    "revoke_token": RevokeToken => TokenInfo,
+    "list_tokens": ListTokens => TokenList,
+    "backup": Backup => BackupReport,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -199,4 +208,35 @@ pub struct RunFiles {
     pub run: String,
     /// Absolute paths.
     pub files: Vec<String>,
+}
+
+/// A save request with `parts`: it applies those staged parts, in order, as one commit.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct CommitParts(pub SaveRequest);
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct AbortParts {
+    pub parts: Vec<String>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Aborted {
+    /// How many of the parts were still there.
+    pub aborted: u64,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Backup {
+    /// An absolute path on the daemon's machine, where nothing is yet.
+    pub to: String,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct BackupReport {
+    pub to: String,
+    pub tables: u64,
+    pub files: u64,
 }

@@ -2,6 +2,7 @@
 //!
 //! Each is one JSON object on the wire. Requests refuse unknown keys; replies tolerate them.
 
+mod access;
 mod action;
 mod event;
 mod name;
@@ -9,6 +10,7 @@ mod save;
 mod ticket;
 mod types;
 
+pub use access::*;
 pub use action::*;
 pub use event::*;
 pub use name::*;

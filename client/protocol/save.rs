@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, ops::AddAssign};
 
+use arrow::datatypes::{Field, Schema};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
@@ -109,6 +110,10 @@ pub struct SaveRequest {
     pub if_version: Option<u64>,
     pub idempotency_key: Option<String>,
     pub pre_actions: Option<Vec<PreAction>>,
+    /// Store the rows as an invisible part, for [`super::CommitParts`].
+    pub stage: Option<bool>,
+    /// Only in [`super::CommitParts`].
+    pub parts: Option<Vec<String>>,
 
     // Datasets
     pub format: Option<Format>,
@@ -143,6 +148,35 @@ impl SaveRequest {
     pub fn file(path: impl Into<String>) -> Self {
         Self { file: Some(path.into()), ..Self::default() }
     }
+
+    /// The table whose stored types the incoming columns must take, if it exists.
+    pub fn typed_by(&self) -> Option<&TableName> {
+        let takes_new_schema = match self.mode {
+            None | Some(Mode::Create) => true,
+            Some(Mode::Replace) => self.dataset.is_some() && self.enforce_schema == Some(false),
+            Some(_) => false,
+        };
+        self.dataset.as_ref().or(self.resultset.as_ref()).filter(|_| !takes_new_schema)
+    }
+
+    /// The `stored` columns that this save writes, under their incoming names.
+    pub fn incoming_types(&self, stored: &Schema) -> Schema {
+        let fields = stored.fields().iter().filter_map(|field| {
+            Some(Field::clone(field).with_name(self.incoming_name(field.name())?))
+        });
+        Schema::new(fields.collect::<Vec<_>>())
+    }
+
+    fn incoming_name<'a>(&'a self, stored: &'a String) -> Option<&'a String> {
+        let is_stored = |name: &String| name.eq_ignore_ascii_case(stored);
+        match (&self.mapping, &self.columns) {
+            (Some(mapping), _) => {
+                mapping.iter().find(|(to, _)| is_stored(to)).map(|(_, from)| from)
+            }
+            (None, Some(columns)) => columns.iter().any(is_stored).then_some(stored),
+            (None, None) => Some(stored),
+        }
+    }
 }
 
 /// SQL that runs before a save or a read: `sql` or the name of a stored `procedure`.
@@ -171,6 +205,7 @@ pub struct CommitMessage {
 /// What one commit did.
 #[skip_serializing_none]
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Receipt {
     /// The table's name, or the file's path under `files/`.
     pub table: String,
@@ -188,11 +223,14 @@ pub struct Receipt {
     pub content_length: Option<u64>,
     /// The absolute paths of written files.
     pub files: Option<Vec<String>>,
-    #[serde(default, skip_serializing_if = "is_default")]
+    #[serde(skip_serializing_if = "is_default")]
     pub dry_run: bool,
+    /// The ID of a staged part. Of the rest, only `received` is then set.
+    pub part: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Counts {
     pub received: u64,
     pub inserted: u64,

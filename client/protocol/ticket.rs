@@ -28,6 +28,10 @@ pub struct Ticket {
     // Tables
     pub changes_since: Option<u64>,
     pub sample: Option<Sample>,
+    /// How many rows to skip.
+    pub offset: Option<u64>,
+    /// The present version, or one that `GetFlightInfo` pinned.
+    pub version: Option<u64>,
 
     // Tables and SQL
     pub pre_actions: Option<Vec<PreAction>>,

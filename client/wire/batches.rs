@@ -134,11 +134,23 @@ pub enum Piece {
 pub struct Decoder {
     schema: Option<SchemaRef>,
     dictionaries: HashMap<i64, ArrayRef>,
+    /// The most that one message may unpack to.
+    max_bytes: Option<usize>,
+    has_union: bool,
 }
 
 impl Decoder {
+    pub fn with_limit(max_bytes: usize) -> Self {
+        Self { max_bytes: Some(max_bytes), ..Self::default() }
+    }
+
     pub fn decode(&mut self, message: &FlightData) -> Result<Piece> {
-        self.read(message).map_err(|cause| error!(Invalid, "bad Arrow message: {cause}"))
+        self.read(message).map_err(|cause| match cause {
+            ArrowError::MemoryError(why) => {
+                error!(Exhausted, "{why}: send the rows in smaller batches")
+            }
+            _ => error!(Invalid, "bad Arrow message: {cause}"),
+        })
     }
 
     fn read(&mut self, message: &FlightData) -> Result<Piece, ArrowError> {
@@ -149,6 +161,10 @@ impl Decoder {
         let header = ipc::root_as_message(&message.data_header).map_err(|e| bad(&e.to_string()))?;
         if let Some(schema) = header.header_as_schema() {
             let schema = Arc::new(ipc::convert::try_fb_to_schema(schema)?);
+            self.has_union = schema
+                .flattened_fields()
+                .iter()
+                .any(|field| matches!(field.data_type(), DataType::Union(..)));
             return match self.schema.replace(schema.clone()) {
                 None => Ok(Piece::Schema(schema)),
                 Some(first) if first == schema => Ok(Piece::Nothing),
@@ -156,7 +172,23 @@ impl Decoder {
             };
         }
         let schema = self.schema.clone().ok_or_else(|| bad("rows came before their schema"))?;
-        let (body, version) = (Buffer::from(message.data_body.clone()), header.version());
+        // arrow realigns the buffers that it borrows, except for those of a union.
+        let body = match self.has_union {
+            true => Buffer::from_slice_ref(&message.data_body),
+            false => Buffer::from(message.data_body.clone()),
+        };
+        let version = header.version();
+        if let Some(batch) =
+            header.header_as_record_batch().or_else(|| header.header_as_dictionary_batch()?.data())
+        {
+            let bytes =
+                unpacked_bytes(batch, &body).ok_or_else(|| bad("its buffers lie outside it"))?;
+            if let Some(limit) = self.max_bytes.filter(|&limit| bytes > limit) {
+                return Err(ArrowError::MemoryError(format!(
+                    "a message unpacks to {bytes} bytes, over the limit of {limit}"
+                )));
+            }
+        }
         if let Some(batch) = header.header_as_record_batch() {
             ipc::reader::read_record_batch(&body, batch, schema, &self.dictionaries, None, &version)
                 .map(Piece::Batch)
@@ -167,4 +199,25 @@ impl Decoder {
             Err(bad("it is neither a schema, a dictionary nor a record batch"))
         }
     }
+}
+
+/// The size that a batch claims, before anything is decompressed. Values that take no room, such as
+/// those of the null type, count a bit each. `None` if the claims can't be true.
+fn unpacked_bytes(batch: ipc::RecordBatch<'_>, body: &[u8]) -> Option<usize> {
+    let size = |claimed: i64| usize::try_from(claimed).ok();
+    let mut bytes: usize = 0;
+    for buffer in batch.buffers()? {
+        let packed = body.get(size(buffer.offset())?..)?.get(..size(buffer.length())?)?;
+        let claimed = batch
+            .compression()
+            .and(packed.first_chunk())
+            .and_then(|prefix| size(i64::from_le_bytes(*prefix)));
+        bytes = bytes.saturating_add(claimed.unwrap_or(packed.len()));
+    }
+    let mut values = size(batch.length())?;
+    for node in batch.nodes()? {
+        values = values
+            .max(size(node.length()).filter(|_| (0..=node.length()).contains(&node.null_count()))?);
+    }
+    Some(bytes.max(values / 8))
 }

@@ -4,7 +4,7 @@ use tonic::{Code, Status};
 
 use crate::{Error, ErrorKind, hint};
 
-const CODES: [(ErrorKind, Code); 9] = [
+const CODES: [(ErrorKind, Code); 12] = [
     (ErrorKind::Invalid, Code::InvalidArgument),
     (ErrorKind::NotFound, Code::NotFound),
     (ErrorKind::AlreadyExists, Code::AlreadyExists),
@@ -12,6 +12,9 @@ const CODES: [(ErrorKind, Code); 9] = [
     (ErrorKind::Conflict, Code::Aborted),
     (ErrorKind::OutOfRange, Code::OutOfRange),
     (ErrorKind::Exhausted, Code::ResourceExhausted),
+    (ErrorKind::DiskFull, Code::ResourceExhausted),
+    (ErrorKind::Unauthenticated, Code::Unauthenticated),
+    (ErrorKind::Denied, Code::PermissionDenied),
     (ErrorKind::Unavailable, Code::Unavailable),
     (ErrorKind::Internal, Code::Internal),
 ];

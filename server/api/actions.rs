@@ -10,14 +10,14 @@ use tabledock::{
 };
 
 use super::{Replies, blocking, events};
-use crate::engine::Engine;
+use crate::engine::{Caller, Engine};
 
 const SUBSCRIBE: &str = "subscribe";
 
 /// A name, how to call it, and its help.
 struct Door {
     name: &'static str,
-    call: fn(&Engine, &[u8]) -> Result<String>,
+    call: fn(&Arc<Engine>, &Caller, &[u8]) -> Result<String>,
     help: &'static str,
 }
 
@@ -25,7 +25,9 @@ macro_rules! door {
     ($body:ident, $method:ident, $help:literal) => {
         Door {
             name: protocol::$body::NAME,
-            call: |engine, body| to_json(&engine.$method(from_json(protocol::$body::NAME, body)?)?),
+            call: |engine, caller, body| {
+                to_json(&engine.$method(caller, from_json(protocol::$body::NAME, body)?)?)
+            },
             help: $help,
         }
     };
@@ -64,6 +66,20 @@ const DOORS: &[Door] = &[
         result_files,
         r#"{"run"}: the files that were saved with this add_to_result"#
     ),
+    door!(
+        CommitParts,
+        commit_parts,
+        r#"a save request and "parts": applies those staged parts, in order, as one commit"#
+    ),
+    door!(AbortParts, abort_parts, r#"{"parts"}: discards staged parts; it never undoes a commit"#),
+    door!(
+        CreateToken,
+        create_token,
+        r#"{"name", "grants": {collection or "*": "read", "write" or "admin"}}: makes a token"#
+    ),
+    door!(RevokeToken, revoke_token, r#"{"name"}: ends a token, and the streams that use it"#),
+    door!(ListTokens, list_tokens, "{}: the tokens' names and grants"),
+    door!(Backup, backup, r#"{"to"}: copies all data into a new folder on the daemon's machine"#),
 ];
 
 pub fn list() -> impl Iterator<Item = ActionType> {
@@ -75,27 +91,30 @@ pub fn list() -> impl Iterator<Item = ActionType> {
     all.map(|(name, help)| ActionType { r#type: name.to_owned(), description: help.to_owned() })
 }
 
+/// Runs any action but `subscribe`. It blocks.
+pub fn call(engine: &Arc<Engine>, caller: &Caller, name: &str, body: &[u8]) -> Result<String> {
+    match DOORS.iter().find(|door| door.name == name) {
+        Some(door) => (door.call)(engine, caller, body),
+        None => bail!(
+            Invalid,
+            "there is no action {name:?}: use one of {}",
+            hint::list(list().map(|action| action.r#type))
+        ),
+    }
+}
+
 pub async fn run(
     engine: Arc<Engine>,
+    caller: Caller,
     action: arrow_flight::Action,
 ) -> Result<Replies<arrow_flight::Result>> {
     let body = if action.body.is_empty() { "{}".into() } else { action.body };
-    let replies = match DOORS.iter().find(|door| door.name == action.r#type) {
-        Some(door) => {
-            stream::iter([Ok(blocking(move || (door.call)(&engine, &body)).await?)]).boxed()
-        }
-        None if action.r#type == SUBSCRIBE => {
-            events::subscribe(&engine, from_json(SUBSCRIBE, &body)?)
-                .await?
-                .map(|event| to_json(&event?))
-                .boxed()
-        }
-        None => bail!(
-            Invalid,
-            "there is no action {:?}: use one of {}",
-            action.r#type,
-            hint::list(list().map(|action| action.r#type))
-        ),
+    let replies = if action.r#type == SUBSCRIBE {
+        let events = events::subscribe(&engine, &caller, from_json(SUBSCRIBE, &body)?).await?;
+        events.map(|event| to_json(&event?)).boxed()
+    } else {
+        stream::iter([Ok(blocking(move || call(&engine, &caller, &action.r#type, &body)).await?)])
+            .boxed()
     };
     Ok(replies.map_ok(arrow_flight::Result::new).err_into().boxed())
 }

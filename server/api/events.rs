@@ -9,8 +9,8 @@ use tabledock::{
 };
 use tonic::{Request, Response, Status};
 
-use super::Replies;
-use crate::engine::{Engine, Subscription};
+use super::{Replies, caller};
+use crate::engine::{Caller, Engine, Subscription};
 
 pub struct Events {
     pub engine: Arc<Engine>,
@@ -18,9 +18,10 @@ pub struct Events {
 
 pub async fn subscribe(
     engine: &Arc<Engine>,
+    caller: &Caller,
     request: SubscribeRequest,
 ) -> Result<impl Stream<Item = Result<Event>> + use<>> {
-    let subscription = Subscription::open(engine, request).await?;
+    let subscription = Subscription::open(engine, caller, request).await?;
     Ok(stream::try_unfold(subscription, async |mut subscription| {
         Ok(Some((subscription.next().await?, subscription)))
     }))
@@ -34,7 +35,8 @@ impl proto::events_server::Events for Events {
         &self,
         request: Request<proto::SubscribeRequest>,
     ) -> Result<Response<Self::SubscribeStream>, Status> {
-        let events = subscribe(&self.engine, request.into_inner().try_into()?).await?;
+        let events =
+            subscribe(&self.engine, &caller(&request)?, request.into_inner().try_into()?).await?;
         Ok(Response::new(events.map_ok(Into::into).err_into().boxed()))
     }
 }

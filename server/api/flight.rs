@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::{datatypes::SchemaRef, ipc::writer::IpcWriteOptions};
+use arrow::{datatypes::Schema, ipc::writer::IpcWriteOptions};
 use arrow_flight::{
     Action, ActionType, Criteria, Empty, FlightData, FlightDescriptor, FlightEndpoint, FlightInfo,
     HandshakeRequest, HandshakeResponse, PollInfo, PutResult, SchemaAsIpc, SchemaResult,
@@ -15,7 +15,7 @@ use tabledock::{
 };
 use tonic::{Request, Response, Status, Streaming};
 
-use super::{Replies, actions, blocking, get, put};
+use super::{Replies, actions, blocking, caller, gate, get, put};
 use crate::engine::Engine;
 
 type Reply<T> = Result<Response<T>, Status>;
@@ -33,26 +33,18 @@ pub fn table_at(descriptor: &FlightDescriptor) -> Result<TableName> {
     }
 }
 
-fn flight_info((table, schema): (Description, SchemaRef)) -> Result<FlightInfo> {
-    let ticket = arrow_flight::Ticket::new(to_json(&Ticket::table(table.table.clone()))?);
+fn flight_info(table: &Description, schema: &Schema, tickets: &[Ticket]) -> Result<FlightInfo> {
+    let endpoint =
+        |ticket| Ok(FlightEndpoint::new().with_ticket(arrow_flight::Ticket::new(to_json(ticket)?)));
+    let path = vec![table.table.collection().to_owned(), table.table.name().to_owned()];
     Ok(FlightInfo::new()
-        .try_with_schema(&schema)?
-        .with_descriptor(FlightDescriptor::new_path(vec![
-            table.table.collection().to_owned(),
-            table.table.name().to_owned(),
-        ]))
-        .with_endpoint(FlightEndpoint::new().with_ticket(ticket))
+        .try_with_schema(schema)?
+        .with_descriptor(FlightDescriptor::new_path(path))
+        .with_endpoints(tickets.iter().map(endpoint).collect::<Result<_>>()?)
         .with_ordered(true)
         .with_total_records(table.total_rows as i64)
         .with_total_bytes(table.bytes as i64)
-        .with_app_metadata(to_json(&table)?))
-}
-
-impl Flight {
-    async fn info(&self, descriptor: &FlightDescriptor) -> Result<(Description, SchemaRef)> {
-        let (engine, name) = (self.engine.clone(), table_at(descriptor)?);
-        blocking(move || engine.info(&name)).await
-    }
+        .with_app_metadata(to_json(table)?))
 }
 
 #[tonic::async_trait]
@@ -66,43 +58,58 @@ impl FlightService for Flight {
     type ListActionsStream = Replies<ActionType>;
 
     async fn do_put(&self, request: Request<Streaming<FlightData>>) -> Reply<Self::DoPutStream> {
-        Ok(Response::new(put::put(self.engine.clone(), request.into_inner())))
+        let (engine, caller, mut messages) =
+            (self.engine.clone(), caller(&request)?, request.into_inner());
+        let first = put::first_message(&engine, &mut messages).await?;
+        Ok(Response::new(put::put(engine, caller, first, messages)?))
     }
 
     async fn do_get(&self, request: Request<arrow_flight::Ticket>) -> Reply<Self::DoGetStream> {
         Ok(Response::new(
-            get::get(self.engine.clone(), from_json("ticket", &request.into_inner().ticket)?)
-                .await?,
+            get::get(
+                self.engine.clone(),
+                caller(&request)?,
+                from_json("ticket", &request.into_inner().ticket)?,
+            )
+            .await?,
         ))
     }
 
     async fn do_action(&self, request: Request<Action>) -> Reply<Self::DoActionStream> {
-        Ok(Response::new(actions::run(self.engine.clone(), request.into_inner()).await?))
+        Ok(Response::new(
+            actions::run(self.engine.clone(), caller(&request)?, request.into_inner()).await?,
+        ))
     }
 
     async fn list_actions(&self, _: Request<Empty>) -> Reply<Self::ListActionsStream> {
         Ok(Response::new(stream::iter(actions::list().map(Ok)).boxed()))
     }
 
-    /// The criteria may be the name of a collection.
+    /// The criteria may be the name of a collection, or `collection/name`.
     async fn list_flights(&self, request: Request<Criteria>) -> Reply<Self::ListFlightsStream> {
-        let (engine, collection) = (
-            self.engine.clone(),
-            String::from_utf8_lossy(&request.get_ref().expression).into_owned(),
-        );
-        let tables = blocking(move || {
-            Ok(engine.list(|name| collection.is_empty() || name.is_in(&collection)))
-        })
-        .await?;
-        Ok(Response::new(stream::iter(tables).map(flight_info).err_into().boxed()))
+        let (engine, caller) = (self.engine.clone(), caller(&request)?);
+        let wanted = String::from_utf8_lossy(&request.get_ref().expression).into_owned();
+        let tables = blocking(move || match wanted.contains('/') {
+            true => Ok(vec![engine.info(&caller, &wanted.parse()?)?]),
+            false => Ok(engine.list(&caller, |name| wanted.is_empty() || name.is_in(&wanted))),
+        });
+        let infos = stream::iter(tables.await?).map(|(table, schema)| {
+            flight_info(&table, &schema, &[Ticket::table(table.table.clone())])
+        });
+        Ok(Response::new(infos.err_into().boxed()))
     }
 
     async fn get_flight_info(&self, request: Request<FlightDescriptor>) -> Reply<FlightInfo> {
-        Ok(Response::new(flight_info(self.info(request.get_ref()).await?)?))
+        let (engine, caller, name) =
+            (self.engine.clone(), caller(&request)?, table_at(request.get_ref())?);
+        let (table, schema, tickets) = blocking(move || engine.shares(&caller, &name)).await?;
+        Ok(Response::new(flight_info(&table, &schema, &tickets)?))
     }
 
     async fn get_schema(&self, request: Request<FlightDescriptor>) -> Reply<SchemaResult> {
-        let (_, schema) = self.info(request.get_ref()).await?;
+        let (engine, caller, name) =
+            (self.engine.clone(), caller(&request)?, table_at(request.get_ref())?);
+        let (_, schema) = blocking(move || engine.info(&caller, &name)).await?;
         Ok(Response::new(
             SchemaAsIpc::new(&schema, &IpcWriteOptions::default())
                 .try_into()
@@ -110,11 +117,19 @@ impl FlightService for Flight {
         ))
     }
 
+    /// The gate has checked the password. It is a token, so it serves as the bearer token too.
     async fn handshake(
         &self,
-        _: Request<Streaming<HandshakeRequest>>,
+        request: Request<Streaming<HandshakeRequest>>,
     ) -> Reply<Self::HandshakeStream> {
-        Err(Status::unimplemented("Tabledock needs no handshake"))
+        let token =
+            gate::secret(request.metadata().as_ref()).filter(|_| self.engine.needs_tokens());
+        let header = format!("Bearer {}", token.as_deref().unwrap_or("none")).parse();
+        let mut response = Response::new(stream::iter([Ok(HandshakeResponse::default())]).boxed());
+        response
+            .metadata_mut()
+            .insert("authorization", header.map_err(|_| Status::unauthenticated("bad token"))?);
+        Ok(response)
     }
 
     async fn poll_flight_info(&self, _: Request<FlightDescriptor>) -> Reply<PollInfo> {

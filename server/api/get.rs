@@ -4,22 +4,28 @@ use std::sync::Arc;
 
 use arrow_flight::FlightData;
 use futures::{StreamExt, TryStreamExt, stream};
-use tabledock::{Result, protocol::Ticket, wire::Encoder};
+use tabledock::{Result, error, protocol::Ticket, wire::Encoder};
 use tokio::sync::mpsc;
 
 use super::{Replies, blocking};
-use crate::engine::{Engine, Read, Reading};
+use crate::engine::{Caller, Engine, Read, Reading};
 
-pub async fn get(engine: Arc<Engine>, ticket: Ticket) -> Result<Replies<FlightData>> {
+pub async fn get(
+    engine: Arc<Engine>,
+    caller: Caller,
+    ticket: Ticket,
+) -> Result<Replies<FlightData>> {
     let read = Read::new(ticket)?;
     if !read.wait.is_zero() {
         tokio::time::sleep(read.wait).await;
     }
-    Ok(send(blocking(move || engine.read(&read)).await?))
+    let reader = engine.clone();
+    Ok(send(&engine, blocking(move || reader.read(&caller, &read)).await?))
 }
 
 /// Reads a little ahead of the client, and holds no thread while it waits for one that stalls.
-fn send(reading: Reading) -> Replies<FlightData> {
+pub fn send(engine: &Engine, reading: Reading) -> Replies<FlightData> {
+    let idle = engine.limits().idle;
     let (encoder, schema) = Encoder::new(&reading.schema);
     let (sender, mut messages) = mpsc::channel(2);
     tokio::spawn(async move {
@@ -37,9 +43,14 @@ fn send(reading: Reading) -> Replies<FlightData> {
                 Err(error) => return drop(sender.send(Err(error)).await),
             };
             for message in encoded {
-                if sender.send(Ok(message)).await.is_err() {
+                if sender.send_timeout(Ok(message), idle).await.is_err() {
                     // Letting go of the rows may close files.
-                    return drop(tokio::task::spawn_blocking(move || drop(source)));
+                    tokio::task::spawn_blocking(move || drop(source));
+                    let stalled = error!(
+                        Exhausted,
+                        "the read was idle for {idle:?}, the --idle-timeout, and was ended"
+                    );
+                    return drop(sender.send(Err(stalled)).await);
                 }
             }
         }

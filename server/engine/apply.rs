@@ -87,8 +87,6 @@ impl Engine {
             Some(now) => {
                 let next = rebase(now, &sealed, &applied);
                 if matches!(next.data, Data::Parts(_)) {
-                    // If this fails, the disk may have either list of files. Recovery sorts it out.
-                    next.files().for_each(|file| file.keep());
                     locked.journal()?.1.set_manifest(&next.manifest()?)?;
                 }
                 locked.install_contents(next);
@@ -120,10 +118,12 @@ impl Engine {
             locked_view(&contents)?.rows()?.scan(&contents.definition.all_columns()),
         )?;
 
+        // The table may have been rewritten meanwhile.
+        let has_same_file = |now: &Contents| {
+            now.rows().and_then(Rows::file).is_some_and(|now| Arc::ptr_eq(now, &file))
+        };
         let mut locked = table.lock(self)?;
-        if let Some(mut now) =
-            locked.state.contents.clone().filter(|now| now.applied == contents.applied)
-        {
+        if let Some(mut now) = locked.state.contents.clone().filter(has_same_file) {
             now.rows_mut()?.base = Base::Cached { copy, file };
             locked.install_contents(now);
         }
@@ -157,6 +157,7 @@ impl Engine {
                 return Ok(());
             }
             self.upkeep.note_use(table, false);
+            let _files_stand_still = table.applying.lock();
             let mut locked = table.lock(self)?;
             let journal = locked.journal()?.1;
             let through = journal.last_version_where(is_old)?.min(first.version + COMMITS_PER_TRIM);

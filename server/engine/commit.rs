@@ -6,6 +6,7 @@
 use std::{
     panic::{AssertUnwindSafe, catch_unwind},
     sync::{Arc, mpsc},
+    time::Instant,
 };
 
 use parking_lot::Mutex;
@@ -16,7 +17,9 @@ use tabledock::{
 
 use super::{
     Engine,
+    design::DROP,
     draft::Draft,
+    failed,
     table::{Locked, Table},
 };
 use crate::{
@@ -26,6 +29,7 @@ use crate::{
         parts::part_path,
         payload::{KEYS_EXTENSION, ROWS_EXTENSION},
         recovery::State,
+        reserve,
     },
 };
 
@@ -52,12 +56,15 @@ impl Job {
     }
 }
 
+/// With the table's name as its writer spelled it, which a new table takes.
+type Named = (TableName, Job);
+
 #[derive(Default)]
 pub struct Queue(Mutex<Waiting>);
 
 #[derive(Default)]
 struct Waiting {
-    jobs: Vec<(Job, mpsc::Sender<Turn>)>,
+    jobs: Vec<(Named, mpsc::Sender<Turn>)>,
     has_leader: bool,
 }
 
@@ -81,13 +88,26 @@ impl Engine {
     /// Returns once the commit is on disk and readable.
     pub(super) fn commit(&self, name: &TableName, job: Job) -> Result<Receipt> {
         job.terms.check()?;
+        let (started, stopping) = (Instant::now(), self.stopping.read());
+        if *stopping {
+            bail!(Unavailable, "{name}: the daemon is stopping, and the rows were not saved");
+        }
+        let result = self.queue_up(name, job).map_err(|error| failed(name, error));
+        self.metrics.note_commit(&result, started.elapsed());
+        result
+    }
+
+    fn queue_up(&self, name: &TableName, job: Job) -> Result<Receipt> {
+        if job.mode == DROP {
+            reserve::release_if_full();
+        }
         let table = self.table(name);
         let (sender, turns) = mpsc::channel();
         let mut waiting = table.queue.0.lock();
         if !std::mem::replace(&mut waiting.has_leader, true) {
             let _ = sender.send(Turn::Lead);
         }
-        waiting.jobs.push((job, sender));
+        waiting.jobs.push(((name.clone(), job), sender));
         drop(waiting);
         loop {
             match turns.recv() {
@@ -103,7 +123,7 @@ impl Engine {
 
     fn lead(&self, table: &Arc<Table>) {
         let _lead = Lead(&table.queue);
-        let relieved = self.relieve_backlog(table);
+        let relieved = reserve::require().and_then(|()| self.relieve_backlog(table));
         let locked = table.lock(self);
         let (jobs, senders): (Vec<_>, Vec<_>) =
             std::mem::take(&mut table.queue.0.lock().jobs).into_iter().unzip();
@@ -120,16 +140,16 @@ impl Engine {
         &self,
         table: &Arc<Table>,
         locked: &mut Locked<'_>,
-        jobs: Vec<Job>,
+        jobs: Vec<Named>,
         relieved: &Result<()>,
     ) -> Vec<Result<Receipt>> {
         let mut group = Group { state: (*locked.state).clone(), entries: Vec::new() };
         let mut results: Vec<Result<Receipt>> = Vec::with_capacity(jobs.len());
-        for job in jobs {
-            // A backlog that can't be applied stops all but the drop that would end it.
-            let allowed = if job.mode == super::design::DROP { Ok(()) } else { relieved.clone() };
+        for (name, job) in jobs {
+            // A full disk, or a backlog that can't be applied, stops all but the drop that ends it.
+            let allowed = if job.mode == DROP { Ok(()) } else { relieved.clone() };
             let plan = AssertUnwindSafe(|| {
-                allowed.and_then(|()| self.plan(table, locked, &mut group, job))
+                allowed.and_then(|()| self.plan(table, locked, &mut group, (name, job)))
             });
             results.push(catch_unwind(plan).unwrap_or_else(|_| {
                 Err(error!(
@@ -150,11 +170,7 @@ impl Engine {
         if table.folder().is_some() {
             self.upkeep.note_use(table, true);
         }
-        let name = table.name.to_string();
-        let named = |error: tabledock::Error| {
-            if error.message.contains(&name) { error } else { error.within(&name) }
-        };
-        results.into_iter().map(|result| result.map_err(named)).collect()
+        results
     }
 
     /// Everything that can refuse a job happens here. Nothing is written but temporary files.
@@ -163,10 +179,13 @@ impl Engine {
         table: &Table,
         locked: &mut Locked<'_>,
         group: &mut Group,
-        job: Job,
+        (name, job): Named,
     ) -> Result<Receipt> {
         let Job { mode, received, terms, work } = job;
-        let request = format!("{mode} of {received} rows");
+        let request = match terms.parts {
+            Some(_) => format!("{mode} of staged parts"),
+            None => format!("{mode} of {received} rows"),
+        };
         if let Some(key) = &terms.idempotency_key
             && let Some(first) = group.replay(key, table, locked)?
         {
@@ -179,6 +198,13 @@ impl Engine {
             }
             return Ok(Receipt { replayed: true, ..first.receipt });
         }
+        let parts = terms.parts.unwrap_or_default();
+        for id in &parts {
+            let in_group = group.entries.iter().any(|entry| entry.parts.contains(id));
+            if in_group || (table.folder().is_some() && locked.journal()?.1.has_used_part(id)?) {
+                bail!(NotFound, "the part {id:?} was used up by an earlier commit");
+            }
+        }
         let version = group.state.version();
         let is_new = group.state.contents.is_none();
         if let Some(wanted) =
@@ -190,7 +216,7 @@ impl Engine {
             );
         }
 
-        let mut draft = Draft::new(self, &table.name, &group.state);
+        let mut draft = Draft::new(self, &name, &group.state);
         draft.outcome.counts.received = received;
         work(&mut draft)?;
         let planned = draft.finish()?;
@@ -202,6 +228,7 @@ impl Engine {
                 &group.state,
                 &self.scratch,
             )?;
+            entry.parts = parts;
             entry.replay = terms
                 .idempotency_key
                 .map(|key| (key, Replay { request, receipt: receipt.clone() }));

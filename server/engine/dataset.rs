@@ -1,6 +1,6 @@
 //! Saves to datasets.
 
-use arrow::{array::ArrayRef, compute::concat_batches, datatypes::DataType};
+use arrow::{compute::concat_batches, datatypes::DataType};
 use tabledock::{
     Result, bail,
     protocol::{Counts, Format, Kind, Mode},
@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     rules::{
-        Batches, convert,
+        convert::all_convert,
         fit::Fit,
         request::{DatasetSave, Save, TableSave},
         schema_match, tokens,
@@ -103,14 +103,4 @@ impl schema_match::Values for Values<'_> {
         self.stored
             .map_or(Ok(true), |contents| all_convert(locked_view(contents)?.scan(&[stored]), 0, to))
     }
-}
-
-fn all_convert(batches: Batches, at: usize, to: &DataType) -> Result<bool> {
-    for batch in batches {
-        let column: ArrayRef = batch?.column(at).clone();
-        if convert::exactly(&column, to).is_err() {
-            return Ok(false);
-        }
-    }
-    Ok(true)
 }

@@ -3,15 +3,16 @@
 use arrow::datatypes::SchemaRef;
 use tabledock::{
     Result,
-    protocol::{ColumnInfo, Describe, Description, TableName, time_text, type_name},
+    protocol::{ColumnInfo, Describe, Description, Level, TableName, time_text, type_name},
 };
 
-use super::Engine;
+use super::{Caller, Engine};
 use crate::{rules::definition::RoleNames, store::recovery::State};
 
 impl Engine {
     /// First brings the table's files up to date, so that they hold the version that it reports.
-    pub fn describe(&self, request: Describe) -> Result<Description> {
+    pub fn describe(&self, caller: &Caller, request: Describe) -> Result<Description> {
+        caller.require(Level::Read, request.table.collection())?;
         let (table, _) = self.existing(&request.table)?;
         let state = self.apply(&table)?;
         let files = state
@@ -27,13 +28,21 @@ impl Engine {
     }
 
     /// Like [`Self::describe`], at once and with no files.
-    pub fn info(&self, name: &TableName) -> Result<(Description, SchemaRef)> {
+    pub fn info(&self, caller: &Caller, name: &TableName) -> Result<(Description, SchemaRef)> {
+        caller.require(Level::Read, name.collection())?;
         info(&self.existing(name)?.1).ok_or_else(|| self.not_found(name))
     }
 
     /// In order of name. A damaged table is left out, and logged.
-    pub fn list(&self, wanted: impl Fn(&TableName) -> bool) -> Vec<(Description, SchemaRef)> {
-        let states = self.tables_where(wanted).into_iter().map(|table| table.state(self));
+    pub fn list(
+        &self,
+        caller: &Caller,
+        wanted: impl Fn(&TableName) -> bool,
+    ) -> Vec<(Description, SchemaRef)> {
+        let states = self
+            .tables_where(|name| caller.can(Level::Read, name.collection()) && wanted(name))
+            .into_iter()
+            .map(|table| table.state(self));
         states
             .filter_map(|state| info(&*state.inspect_err(|error| tracing::error!(%error)).ok()?))
             .collect()

@@ -2,10 +2,12 @@
 
 use tabledock::{
     Error, ErrorKind, Result, bail,
-    protocol::{AlterResultset, CreateResultset, Description, DropTable, Kind, Receipt, SetNotes},
+    protocol::{
+        AlterResultset, CreateResultset, Description, DropTable, Kind, Level, Receipt, SetNotes,
+    },
 };
 
-use super::{Engine, commit::Job, describe::description};
+use super::{Caller, Engine, commit::Job, describe::description};
 use crate::rules::{alter, fit::Fit, request::Terms};
 
 /// The `mode` of these commits' events.
@@ -19,7 +21,8 @@ fn terms(origin: &Option<String>, dry_run: Option<bool>) -> Terms {
 }
 
 impl Engine {
-    pub fn create_resultset(&self, request: CreateResultset) -> Result<Receipt> {
+    pub fn create_resultset(&self, caller: &Caller, request: CreateResultset) -> Result<Receipt> {
+        caller.require(Level::Write, request.resultset.collection())?;
         let name = request.resultset.clone();
         let job = Job::new(ALTER, 0, terms(&request.origin, request.dry_run), move |draft| {
             if draft.before.is_some() {
@@ -30,7 +33,8 @@ impl Engine {
         self.commit(&name, job)
     }
 
-    pub fn alter_resultset(&self, request: AlterResultset) -> Result<Receipt> {
+    pub fn alter_resultset(&self, caller: &Caller, request: AlterResultset) -> Result<Receipt> {
+        caller.require(Level::Admin, request.resultset.collection())?;
         let name = request.resultset.clone();
         let terms =
             Terms { if_version: request.if_version, ..terms(&request.origin, request.dry_run) };
@@ -38,6 +42,13 @@ impl Engine {
             let stored = draft.require(Kind::Resultset)?;
             let altered = alter::alter(&stored, &request)?;
             if altered.table == stored {
+                // Readers tell an alter by its columns, so they would miss this one.
+                if altered.sources.iter().enumerate().any(|(at, source)| *source != Some(at)) {
+                    bail!(
+                        Invalid,
+                        "this alter ends with the same columns, holding other values: do it as two alters"
+                    );
+                }
                 return Ok(());
             }
             let rows = draft.view()?.scan(&stored.all_columns());
@@ -51,7 +62,8 @@ impl Engine {
         self.commit(&name, job)
     }
 
-    pub fn drop_table(&self, request: DropTable) -> Result<Receipt> {
+    pub fn drop_table(&self, caller: &Caller, request: DropTable) -> Result<Receipt> {
+        caller.require(Level::Admin, request.table.collection())?;
         self.commit(
             &request.table,
             Job::new(DROP, 0, terms(&request.origin, request.dry_run), |draft| draft.drop_table()),
@@ -59,7 +71,8 @@ impl Engine {
     }
 
     /// Notes are not data: they make no version and no event.
-    pub fn set_notes(&self, request: SetNotes) -> Result<Description> {
+    pub fn set_notes(&self, caller: &Caller, request: SetNotes) -> Result<Description> {
+        caller.require(Level::Write, request.table.collection())?;
         if request.notes.len() > MAX_NOTES_BYTES {
             bail!(
                 Exhausted,

@@ -75,6 +75,7 @@ impl Planned {
                 total_rows,
                 content_length,
                 next_number,
+                warnings: self.receipt.warnings,
             },
         };
         let manifest =
@@ -83,6 +84,9 @@ impl Planned {
             .as_ref()
             .map(|contents| contents.definition.format())
             .filter(|format| *format != Format::Sqlite);
-        Ok((contents, Entry { commit, rows, keys, part_format, manifest, replay: None }))
+        Ok((
+            contents,
+            Entry { commit, rows, keys, part_format, manifest, replay: None, parts: Vec::new() },
+        ))
     }
 }

@@ -82,6 +82,16 @@ impl Feed {
         *self.watermark.borrow()
     }
 
+    /// About how many commits of this start came after `sequence`.
+    pub fn commits_since(&self, sequence: u64) -> u64 {
+        let watermark = self.watermark();
+        watermark.saturating_sub(sequence.max(watermark >> START_SHIFT << START_SHIFT))
+    }
+
+    pub fn wake_subscribers(&self) {
+        self.watermark.send_modify(|_| {});
+    }
+
     pub fn watch(&self) -> watch::Receiver<u64> {
         self.watermark.subscribe()
     }

@@ -3,14 +3,14 @@
 use arrow::datatypes::{Schema, SchemaRef};
 use tabledock::{
     Error, Result, bail, error, hint,
-    protocol::{Counts, Mode, Receipt, ResultFiles, RunFiles, type_name},
+    protocol::{Counts, Level, Mode, Receipt, ResultFiles, RunFiles, type_name},
 };
 
-use super::Engine;
+use super::{Caller, Engine};
 use crate::{
     rules::{
         Batches,
-        file_name::FileName,
+        file_name::{FileName, collection_of},
         request::{FileSave, Save},
     },
     store::files::{FileWriter, Location},
@@ -44,7 +44,7 @@ impl Engine {
         if rows == 0 && file.wait_for_first_row {
             return Ok(receipt);
         }
-        if !location.has_folder() && !file.create_parent_folders {
+        if !location.has_folder && !file.create_parent_folders {
             bail!(NotFound, "its folder doesn't exist, and create_parent_folders is false");
         }
         if location.exists && save.mode == Mode::Create {
@@ -106,8 +106,9 @@ impl Engine {
         Ok((schema, Box::new(batches.chain(others))))
     }
 
-    pub fn result_files(&self, request: ResultFiles) -> Result<RunFiles> {
+    pub fn result_files(&self, caller: &Caller, request: ResultFiles) -> Result<RunFiles> {
         let paths = self.catalog.result_files(&request.run)?.into_iter();
+        let paths = paths.filter(|path| caller.can(Level::Read, collection_of(path)));
         let files = paths.map(|path| self.folder.files().join(path).to_string_lossy().into_owned());
         Ok(RunFiles { run: request.run, files: files.collect() })
     }

@@ -3,7 +3,10 @@
 //! Everything here blocks, except for waiting on events. The doors in `api` call it from blocking
 //! threads, so a commit runs to its end whatever becomes of its caller.
 
+mod access;
 mod apply;
+mod backup;
+mod browse;
 mod changes;
 mod commit;
 mod dataset;
@@ -13,10 +16,13 @@ mod draft;
 mod entry;
 mod feed;
 mod file;
+mod metrics;
+mod pins;
 mod read;
 mod resultset;
 mod scripts;
 mod session;
+mod staging;
 mod subscription;
 mod table;
 mod upkeep;
@@ -24,11 +30,12 @@ mod upload;
 
 use std::{
     collections::BTreeMap,
-    path::PathBuf,
+    path::{Path, PathBuf},
     sync::{Arc, atomic::AtomicUsize},
     time::Duration,
 };
 
+pub use access::Caller;
 use parking_lot::RwLock;
 pub use read::{Read, Reading};
 pub use session::Session;
@@ -38,10 +45,19 @@ use tabledock::{
     protocol::{Format, Mode, SaveRequest, TableName},
 };
 
-use self::{feed::Feed, table::Table, upkeep::Upkeep};
+use self::{
+    access::Tokens, feed::Feed, metrics::Metrics, pins::Pins, table::Table, upkeep::Upkeep,
+};
 use crate::{
     rules::{marketing, request::Save},
-    store::{catalog::Catalog, folder::Folder, recovery::State, scratch::Scratch},
+    store::{
+        catalog::Catalog,
+        certificate::{self, Certificate},
+        folder::Folder,
+        janitor,
+        recovery::{self, State},
+        scratch::Scratch,
+    },
 };
 
 pub struct Settings {
@@ -52,6 +68,16 @@ pub struct Settings {
     pub journal_bytes: u64,
     pub apply_delay: Duration,
     pub sql_timeout: Duration,
+    pub needs_tokens: bool,
+    pub limits: Limits,
+}
+
+/// What the doors hold their callers to.
+#[derive(Clone, Copy)]
+pub struct Limits {
+    pub message_bytes: usize,
+    pub streams: usize,
+    pub idle: Duration,
 }
 
 pub struct Engine {
@@ -64,6 +90,11 @@ pub struct Engine {
     open_journals: Arc<AtomicUsize>,
     feed: Feed,
     upkeep: Upkeep,
+    tokens: Tokens,
+    pins: Pins,
+    metrics: Metrics,
+    /// Each commit holds it for reading.
+    stopping: RwLock<bool>,
 }
 
 impl Engine {
@@ -72,7 +103,12 @@ impl Engine {
         let folder = Folder::open(&settings.data_dir)?;
         crate::sql::configure(&folder.temporary())?;
         let (catalog, start) = Catalog::open(&folder.catalog())?;
-        let tables = catalog.tables()?.into_iter();
+        let tables = catalog.tables()?;
+        recovery::remove_unborn(
+            &folder.tables(),
+            &tables.iter().map(|(_, home)| home.as_str()).collect(),
+        )?;
+        let tables = tables.into_iter();
         let tables = tables
             .map(|(name, home)| (name.folded(), Table::stored(name, folder.tables().join(home))));
         let engine = Arc::new(Self {
@@ -81,6 +117,10 @@ impl Engine {
             feed: Feed::new(start.identity, start.number),
             open_journals: Arc::default(),
             upkeep: Upkeep::default(),
+            tokens: Tokens::load(&catalog)?,
+            pins: Pins::default(),
+            metrics: Metrics::default(),
+            stopping: false.into(),
             settings,
             folder,
             catalog,
@@ -92,6 +132,32 @@ impl Engine {
         Ok(engine)
     }
 
+    pub fn limits(&self) -> Limits {
+        self.settings.limits
+    }
+
+    pub fn needs_tokens(&self) -> bool {
+        self.settings.needs_tokens
+    }
+
+    /// For a door's temporary files.
+    pub fn scratch_folder(&self) -> &Path {
+        self.scratch.folder()
+    }
+
+    pub fn certificate(
+        &self,
+        usual_names: Vec<String>,
+        required_names: &[String],
+    ) -> Result<Certificate> {
+        certificate::find_or_make(&self.folder, usual_names, required_names)
+    }
+
+    /// Waits for the commits that are under way, and refuses later ones.
+    pub fn finish_commits(&self) {
+        *self.stopping.write() = true;
+    }
+
     fn seed(self: &Arc<Self>) -> Result<()> {
         let rows = marketing::rows()?;
         let request = SaveRequest {
@@ -99,7 +165,7 @@ impl Engine {
             rows: Some(rows.num_rows() as u64),
             ..SaveRequest::dataset(marketing::NAME.parse()?, Mode::Create)
         };
-        let mut session = Session::new(self, Save::new(request)?);
+        let mut session = Session::new(self, &Caller::OWNER, Save::new(request)?)?;
         session.begin(&rows.schema())?;
         session.push(&rows)?;
         match session.end() {
@@ -136,7 +202,10 @@ impl Engine {
     }
 
     fn not_found(&self, name: &TableName) -> Error {
-        let others = self.tables_where(|other| other != name);
+        // A token may not be allowed to know of other collections.
+        let others = self.tables_where(|other| {
+            other != name && (!self.needs_tokens() || other.is_in(name.collection()))
+        });
         let others = || others.iter().filter(|table| table.may_exist()).map(|table| &table.name);
         let near = match others().find(|other| other.name().eq_ignore_ascii_case(name.name())) {
             Some(elsewhere) => format!("; did you mean {:?}?", elsewhere.to_string()),
@@ -144,4 +213,15 @@ impl Engine {
         };
         error!(NotFound, "there is no table {name}{near}")
     }
+}
+
+/// Names the table or file that an error is about, and acts on trouble with the disk.
+fn failed(what: &impl ToString, error: Error) -> Error {
+    let what = what.to_string();
+    match error.kind {
+        ErrorKind::DiskFull => janitor::hurry(),
+        ErrorKind::Internal => tracing::error!(table = what, %error, "a save failed"),
+        _ => {}
+    }
+    if error.message.contains(&what) { error } else { error.within(what) }
 }

@@ -6,12 +6,12 @@ use arrow::datatypes::{Schema, SchemaRef};
 use tabledock::{
     Result, bail, error,
     protocol::{
-        CURSOR_KEY, DEFAULT_COLLECTION, Sample, SampleMethod, TableName, Ticket, VERSION_KEY,
-        WARNINGS_KEY, check_name, to_json,
+        CURSOR_KEY, DEFAULT_COLLECTION, Level, Sample, SampleMethod, TableName, Ticket,
+        VERSION_KEY, WARNINGS_KEY, check_name, to_json,
     },
 };
 
-use super::{Engine, changes, table::Table};
+use super::{Caller, Engine, changes, table::Table};
 use crate::{
     rules::{
         Batches,
@@ -38,13 +38,13 @@ pub struct Read {
 }
 
 enum Source {
-    Table(TableName, Extent),
+    Table { name: TableName, version: Option<u64>, extent: Extent },
     Files(Vec<FileName>),
     Sql { collection: String, sql: String },
 }
 
 enum Extent {
-    All,
+    From { offset: u64 },
     Sample(Sample),
     ChangesSince(u64),
 }
@@ -55,7 +55,7 @@ impl Read {
         let (what, source) = match (t.table.take(), t.file.take(), t.sql.take()) {
             (Some(name), None, None) => {
                 let extent = match (t.sample.take(), t.changes_since.take()) {
-                    (None, None) => Extent::All,
+                    (None, None) => Extent::From { offset: t.offset.take().unwrap_or(0) },
                     (None, Some(version)) => Extent::ChangesSince(version),
                     (Some(sample), None) => {
                         wait = Duration::try_from_secs_f64(sample.wait_seconds)
@@ -72,7 +72,12 @@ impl Read {
                     }
                     _ => bail!(Invalid, "a ticket can't have both sample and changes_since"),
                 };
-                ("a table", Source::Table(name, extent))
+                let what = if matches!(extent, Extent::From { .. }) {
+                    "a table"
+                } else {
+                    "a sample, or to changes"
+                };
+                (what, Source::Table { name, version: t.version.take(), extent })
             }
             (None, Some(pattern), None) => ("a file", Source::Files(file_names(&pattern, t)?)),
             (None, None, Some(sql)) => {
@@ -88,8 +93,22 @@ impl Read {
         if columns.as_ref().is_some_and(Vec::is_empty) {
             bail!(Invalid, "columns is empty: name at least one, or leave it out");
         }
+        if matches!(source, Source::Table { version: Some(_), .. }) && !pre_actions.is_empty() {
+            bail!(Invalid, "a ticket can't have both version and pre_actions");
+        }
         refuse_leftovers(&ticket, what)?;
         Ok(Self { source, columns, limit, pre_actions, origin, wait })
+    }
+
+    fn check_access(&self, caller: &Caller) -> Result<()> {
+        let level = if self.pre_actions.is_empty() { Level::Read } else { Level::Write };
+        match &self.source {
+            Source::Table { name, .. } => caller.require(level, name.collection()),
+            Source::Sql { collection, .. } => caller.require(level, collection),
+            Source::Files(names) => {
+                names.iter().try_for_each(|name| caller.require(level, name.collection()))
+            }
+        }
     }
 
     /// The places of the wanted columns.
@@ -145,8 +164,16 @@ pub struct Reading {
     pub batches: Batches,
 }
 
+/// One version of a table, which later commits don't disturb.
+pub(super) struct Snapshot {
+    pub table: Arc<Table>,
+    pub state: Arc<State>,
+    pub view: View,
+}
+
 impl Engine {
-    pub fn read(&self, read: &Read) -> Result<Reading> {
+    pub fn read(&self, caller: &Caller, read: &Read) -> Result<Reading> {
+        read.check_access(caller)?;
         let mut metadata = HashMap::new();
         let mut before = |collection: &str| {
             let warnings = self.run_before_read(collection, &read.pre_actions, &read.origin)?;
@@ -164,31 +191,44 @@ impl Engine {
                 metadata.insert(CURSOR_KEY.to_owned(), self.feed.cursor_after(sequence));
                 read.project(self.query(collection, sql)?)?
             }
-            Source::Table(name, extent) => {
-                let sequence = before(name.collection())?;
-                let (table, state, view) = self.view(name)?;
-                metadata.insert(VERSION_KEY.to_owned(), state.version().to_string());
-                metadata.insert(
-                    CURSOR_KEY.to_owned(),
-                    self.feed.cursor_after(sequence.max(state.sequence())),
-                );
-                self.read_table(read, extent, &table, &state, view)
-                    .map_err(|error| error.within(name))?
+            Source::Table { name, version, extent } => {
+                if !read.pre_actions.is_empty() {
+                    // A read that is sure to be refused must not commit them.
+                    read.places(&self.info(caller, name)?.1)?;
+                }
+                let watermark = before(name.collection())?;
+                let (snapshot, watermark) = match version {
+                    Some(version) => (self.snapshot_at(name, *version)?, 0),
+                    None => (self.snapshot(name)?.into(), watermark),
+                };
+                let sequence = watermark.max(snapshot.state.sequence());
+                metadata.insert(VERSION_KEY.to_owned(), snapshot.state.version().to_string());
+                metadata.insert(CURSOR_KEY.to_owned(), self.feed.cursor_after(sequence));
+                let (schema, batches) =
+                    self.read_table(read, extent, &snapshot).map_err(|error| error.within(name))?;
+                let name = name.clone();
+                (
+                    schema,
+                    Box::new(batches.map(move |batch| batch.map_err(|error| error.within(&name))))
+                        as Batches,
+                )
             }
         };
+        let caller = caller.clone();
         let batches = sample::first(batches, read.limit.unwrap_or(u64::MAX));
+        let batches = Box::new(batches.map(move |batch| caller.check_not_revoked().and(batch)));
         Ok(Reading { schema: schema.with_metadata(metadata).into(), batches })
     }
 
-    /// The table's present version, which later commits don't disturb.
-    pub(super) fn view(&self, name: &TableName) -> Result<(Arc<Table>, Arc<State>, View)> {
+    /// The table's present version.
+    pub(super) fn snapshot(&self, name: &TableName) -> Result<Snapshot> {
         loop {
             let (table, state) = self.existing(name)?;
             self.upkeep.note_use(&table, true);
             let view =
                 state.contents.as_ref().map(|contents| contents.view(state.version())).transpose();
             if let Some(view) = view.map_err(|error| error.within(name))?.flatten() {
-                return Ok((table, state, view));
+                return Ok(Snapshot { table, state, view });
             }
         }
     }
@@ -197,22 +237,23 @@ impl Engine {
         &self,
         read: &Read,
         extent: &Extent,
-        table: &Table,
-        state: &State,
-        view: View,
+        snapshot: &Snapshot,
     ) -> Result<(Schema, Batches)> {
-        let columns = read.places(&view.definition.schema)?;
-        let batches = match extent {
-            Extent::All => view.scan(&columns),
-            Extent::Sample(Sample { method: SampleMethod::Top, rows, .. }) => {
-                sample::first(view.scan(&columns), *rows)
+        let Snapshot { table, state, view } = snapshot;
+        let (columns, total) = (read.places(&view.definition.schema)?, view.total_rows);
+        let batches = match *extent {
+            Extent::From { offset: 0 } if read.limit.is_none() => view.scan(&columns),
+            Extent::From { offset } => {
+                view.take(&columns, sample::within(total, offset, read.limit.unwrap_or(total)))
             }
-            Extent::Sample(Sample { rows, seed, .. }) => view.take(
-                &columns,
-                sample::positions(view.total_rows, *rows, seed.unwrap_or_else(rand::random)),
-            ),
+            Extent::Sample(Sample { method: SampleMethod::Top, rows, .. }) => {
+                view.take(&columns, sample::within(total, 0, rows))
+            }
+            Extent::Sample(Sample { rows, seed, .. }) => {
+                view.take(&columns, sample::random(total, rows, seed.unwrap_or_else(rand::random)))
+            }
             Extent::ChangesSince(version) => {
-                return changes::since(table, state, view, *version, columns, &self.scratch);
+                return changes::since(table, state, view.clone(), version, columns, &self.scratch);
             }
         };
         Ok((view.definition.schema.project(&columns)?, batches))

@@ -3,10 +3,12 @@
 use arrow::datatypes::SchemaRef;
 use tabledock::{
     ErrorKind, Result, bail, error, hint,
-    protocol::{Execute, Mode, OnDuplicate, Receipt, SetProcedure, TableName, check_name},
+    protocol::{Execute, Level, Mode, OnDuplicate, Receipt, SetProcedure, TableName, check_name},
 };
 
-use super::{Engine, commit::Job, draft::Draft, read::collection, resultset::Edit};
+use super::{
+    Caller, Engine, Reading, commit::Job, draft::Draft, read::collection, resultset::Edit,
+};
 use crate::{
     rules::{
         Batches,
@@ -14,7 +16,7 @@ use crate::{
         request::{Script, ScriptBody, Terms},
         run::Run,
     },
-    sql::{self, Conflict, Sandbox, Writes},
+    sql::{self, Conflict, Parameters, Sandbox, Shape, Writes},
     store::{contents::View, sorter::Repeats, spool::Spool},
 };
 
@@ -29,6 +31,14 @@ struct Collection<'a> {
     draft: Option<(&'a TableName, Option<View>)>,
 }
 
+impl<'a> Collection<'a> {
+    fn during(draft: &mut Draft<'a>) -> Result<Self> {
+        let view = draft.definition().map(|_| draft.view()).transpose()?;
+        let name: &'a TableName = draft.name;
+        Ok(Self { engine: draft.engine, name: name.collection(), draft: Some((name, view)) })
+    }
+}
+
 impl sql::Tables for Collection<'_> {
     fn collection(&self) -> &str {
         self.name
@@ -38,9 +48,9 @@ impl sql::Tables for Collection<'_> {
         match &self.draft {
             Some((target, view)) if *target == name => Ok(view.clone()),
             _ if self.engine.find(name).is_none_or(|table| !table.may_exist()) => Ok(None),
-            _ => match self.engine.view(name) {
+            _ => match self.engine.snapshot(name) {
                 Err(error) if error.kind == ErrorKind::NotFound => Ok(None),
-                found => found.map(|(.., view)| Some(view)),
+                found => found.map(|snapshot| Some(snapshot.view)),
             },
         }
     }
@@ -64,12 +74,52 @@ impl Engine {
         self.sandbox().query(sql, &Collection { engine: self, name: collection, draft: None })
     }
 
-    pub fn execute(&self, request: Execute) -> Result<Receipt> {
+    /// Runs a query once for each row of `parameters`, or just once if there are none.
+    pub fn query_with(
+        &self,
+        caller: &Caller,
+        collection: &str,
+        sql: &str,
+        parameters: Option<Parameters>,
+    ) -> Result<Reading> {
+        caller.require(Level::Read, collection)?;
+        let tables = Collection { engine: self, name: collection, draft: None };
+        let (schema, batches) = self.sandbox().with(parameters).query(sql, &tables)?;
+        Ok(Reading { schema, batches })
+    }
+
+    /// What a statement takes and gives. Nothing is run.
+    pub fn shape(&self, caller: &Caller, collection: &str, sql: &str) -> Result<Shape> {
+        caller.require(Level::Read, collection)?;
+        self.sandbox().shape(sql, &Collection { engine: self, name: collection, draft: None })
+    }
+
+    pub fn execute(&self, caller: &Caller, request: Execute) -> Result<Receipt> {
+        self.execute_with(caller, request, None)
+    }
+
+    /// All rows of `parameters` make one commit.
+    pub fn execute_with(
+        &self,
+        caller: &Caller,
+        request: Execute,
+        parameters: Option<Parameters>,
+    ) -> Result<Receipt> {
         let Execute { sql, collection: name, if_version, idempotency_key, origin, dry_run } =
             request;
-        let terms =
-            Terms { if_version, idempotency_key, origin, dry_run: dry_run.unwrap_or(false) };
-        self.run_as_commit(&collection(name)?, sql, terms)?.ok_or_else(|| {
+        let terms = Terms {
+            if_version,
+            idempotency_key,
+            origin,
+            dry_run: dry_run.unwrap_or(false),
+            parts: None,
+        };
+        let collection = collection(name)?;
+        caller.require(Level::Write, &collection)?;
+        if parameters.is_some() && sql::statements(&sql)?.len() > 1 {
+            bail!(Invalid, "SQL: parameters go with one statement, and this has several");
+        }
+        self.run_as_commit(&collection, sql, parameters, terms)?.ok_or_else(|| {
             error!(Invalid, "execute takes INSERT, UPDATE and DELETE: put a SELECT in a ticket")
         })
     }
@@ -79,6 +129,7 @@ impl Engine {
         &self,
         collection: &str,
         script: String,
+        parameters: Option<Parameters>,
         terms: Terms,
     ) -> Result<Option<Receipt>> {
         let target = self
@@ -87,7 +138,9 @@ impl Engine {
         let commit = |name| {
             self.commit(
                 &name,
-                Job::new(SQL, 0, terms, move |draft| run(draft, &draft.engine.sandbox(), &script)),
+                Job::new(SQL, 0, terms, move |draft| {
+                    run(draft, &draft.engine.sandbox().with(parameters), &script)
+                }),
             )
         };
         target.map(commit).transpose()
@@ -104,7 +157,7 @@ impl Engine {
         for script in scripts {
             let ran = self.text_of(collection, script).and_then(|text| {
                 let terms = Terms { origin: origin.clone(), ..Terms::default() };
-                match self.run_as_commit(collection, text.clone(), terms)? {
+                match self.run_as_commit(collection, text.clone(), None, terms)? {
                     Some(_) => Ok(()),
                     None => sql::statements(&text)?
                         .into_iter()
@@ -130,8 +183,9 @@ impl Engine {
         }
     }
 
-    pub fn set_procedure(&self, request: SetProcedure) -> Result<SetProcedure> {
+    pub fn set_procedure(&self, caller: &Caller, request: SetProcedure) -> Result<SetProcedure> {
         let collection = collection(request.collection.clone())?;
+        caller.require(Level::Admin, &collection)?;
         check_name("procedure", &request.name)?;
         request.sql.as_deref().map(sql::statements).transpose()?;
         self.catalog.set_procedure(&collection, &request.name, request.sql.as_deref())?;
@@ -167,14 +221,14 @@ fn forgive(script: &Script, ran: Result<()>) -> Result<Option<String>> {
 /// Runs statements that may write only the draft's table.
 fn run(draft: &mut Draft<'_>, sandbox: &Sandbox, script: &str) -> Result<()> {
     for statement in sql::statements(script)? {
-        let view = draft.definition().map(|_| draft.view()).transpose()?;
-        let tables = Collection {
-            engine: draft.engine,
-            name: draft.name.collection(),
-            draft: Some((draft.name, view)),
+        let rows = sandbox.one_by_one(statement, &Collection::during(draft)?)?;
+        let mut run_in = |sandbox: &Sandbox| -> Result<()> {
+            let writes = sandbox.run(statement, &Collection::during(draft)?, draft.name)?;
+            writes.map_or(Ok(()), |writes| apply(draft, writes))
         };
-        if let Some(writes) = sandbox.run(statement, &tables, draft.name)? {
-            apply(draft, writes)?;
+        match rows {
+            Some(mut rows) => rows.try_for_each(|row| run_in(&row))?,
+            None => run_in(sandbox)?,
         }
     }
     Ok(())
@@ -182,14 +236,29 @@ fn run(draft: &mut Draft<'_>, sandbox: &Sandbox, script: &str) -> Result<()> {
 
 /// A statement's writes go through the same modes as a save's rows.
 fn apply(draft: &mut Draft<'_>, writes: Writes) -> Result<()> {
-    let Writes { deleted, updated, inserted, conflict, warnings } = writes;
-    draft.outcome.warnings.extend(warnings);
+    let Writes { deleted, updated, inserted, overwritten, conflict, warnings } = writes;
+    for warning in warnings {
+        if !draft.outcome.warnings.contains(&warning) {
+            draft.outcome.warnings.push(warning);
+        }
+    }
     let keep_last = Repeats::Keep(OnDuplicate::Last);
     edit(draft, Mode::Delete, keep_last, &deleted)?;
     edit(draft, Mode::Update, keep_last, &updated)?;
     match conflict {
         Conflict::Replace => edit(draft, Mode::Upsert, keep_last, &inserted),
         Conflict::Ignore => edit(draft, Mode::Insert, Repeats::Keep(OnDuplicate::First), &inserted),
+        Conflict::Update => {
+            let before = draft.outcome.counts;
+            edit(draft, Mode::Insert, Repeats::Keep(OnDuplicate::First), &inserted)?;
+            edit(draft, Mode::Update, keep_last, &overwritten)?;
+            // Each step has counted the other's rows as ones that it left alone.
+            let counts = &mut draft.outcome.counts;
+            let new = counts.inserted - before.inserted;
+            counts.unchanged = counts.unchanged.saturating_sub(new).max(before.unchanged);
+            counts.ignored = before.ignored;
+            Ok(())
+        }
         Conflict::Refuse => {
             check_keys_are_new(draft, &inserted)?;
             edit(draft, Mode::Insert, Repeats::Refuse("each row needs its own"), &inserted)

@@ -8,16 +8,16 @@ use std::sync::Arc;
 use arrow::{array::RecordBatch, datatypes::Schema};
 use tabledock::{
     Result, bail, error,
-    protocol::{CommitMessage, Receipt},
+    protocol::{CommitMessage, Counts, Level, Receipt},
 };
 
-use super::{Engine, commit::Job, dataset, resultset, scripts, upload::Upload};
+use super::{Caller, Engine, commit::Job, dataset, failed, resultset, scripts, upload::Upload};
 use crate::{
     rules::{
         request::{Save, SaveKind, Target, Terms, Vouch},
         selection::Selection,
     },
-    store::files::FileWriter,
+    store::{files::FileWriter, reserve, scratch::Scratch, staged},
 };
 
 const THREE_WAYS: &str = "Vouch for them in one of three ways: put \"rows\": N in the request, send a \
@@ -25,6 +25,7 @@ const THREE_WAYS: &str = "Vouch for them in one of three ways: put \"rows\": N i
 
 pub struct Session {
     engine: Arc<Engine>,
+    caller: Caller,
     save: Arc<Save>,
     selection: Option<Selection>,
     /// The rows since the last commit.
@@ -35,16 +36,22 @@ pub struct Session {
 }
 
 impl Session {
-    pub fn new(engine: &Arc<Engine>, save: Save) -> Self {
-        Self {
+    pub fn new(engine: &Arc<Engine>, caller: &Caller, save: Save) -> Result<Self> {
+        caller.require(Level::Write, save.collection())?;
+        Ok(Self {
             engine: engine.clone(),
+            caller: caller.clone(),
             save: save.into(),
             selection: None,
             table_rows: None,
             file_rows: None,
             rows: 0,
             commits: 0,
-        }
+        })
+    }
+
+    pub fn has_uncommitted_rows(&self) -> bool {
+        self.rows > 0
     }
 
     pub fn begin(&mut self, schema: &Schema) -> Result<()> {
@@ -55,7 +62,8 @@ impl Session {
     }
 
     pub fn push(&mut self, batch: &RecordBatch) -> Result<()> {
-        self.take(batch).map_err(|error| error.within(self.save.label()))
+        self.caller.check_not_revoked()?;
+        self.take(batch).map_err(|error| failed(&self.save.label(), error))
     }
 
     fn take(&mut self, batch: &RecordBatch) -> Result<()> {
@@ -75,10 +83,10 @@ impl Session {
             (Target::Table(target), _) => table_rows
                 .get_or_insert_with(|| Upload::new(engine, &selection.schema))
                 .push(batch, engine, save, target),
-            (Target::File(_), Some(file)) => file.write(&batch),
-            (Target::File(_), none) => none
-                .insert(FileWriter::new(engine.scratch.folder(), &selection.schema)?)
-                .write(&batch),
+            (_, Some(file)) => file.write(&batch),
+            (target, none) => {
+                none.insert(file_writer(target, &selection.schema, &engine.scratch)?).write(&batch)
+            }
         })
     }
 
@@ -99,7 +107,7 @@ impl Session {
         if let Some(promised) = message.rows {
             self.check_rows(promised)?;
         }
-        if self.commits > 0 && mode.is_whole_table() {
+        if self.commits > 0 && mode.is_whole_table() && !matches!(target, Target::Part(_)) {
             bail!(
                 Invalid,
                 "{mode} allows one commit a stream: the first stands, and this one was refused"
@@ -115,8 +123,8 @@ impl Session {
             (Some(ours), Some(theirs)) if ours != theirs => {
                 bail!(Invalid, "the request and the commit message give different idempotency_keys")
             }
-            (_, Some(_)) if matches!(target, Target::File(_)) => {
-                bail!(Invalid, "idempotency_key doesn't apply to a file")
+            (_, Some(_)) if !matches!(target, Target::Table(_)) => {
+                bail!(Invalid, "idempotency_key doesn't apply to a file, or to a save with stage")
             }
             _ => {}
         }
@@ -161,7 +169,8 @@ impl Session {
     fn commit_on(&mut self, terms: Terms) -> Result<Receipt> {
         let (engine, save, rows) =
             (&*self.engine, self.save.clone(), std::mem::take(&mut self.rows));
-        let named = |error: tabledock::Error| error.within(self.save.label());
+        let named = |error| failed(&self.save.label(), error);
+        self.caller.check_not_revoked()?;
         let schema = &self.selection.as_ref().ok_or_else(no_schema).map_err(named)?.schema;
         // Pre-actions prepare the target for the stream, so they run once, in its first commit.
         let is_first = self.commits == 0;
@@ -171,6 +180,20 @@ impl Session {
                 return engine
                     .save_file(&save, file, schema, self.file_rows.take(), rows)
                     .map_err(named);
+            }
+            Target::Part(_) => {
+                let written = self
+                    .file_rows
+                    .take()
+                    .map_or_else(|| file_writer(&save.target, schema, &engine.scratch), Ok);
+                let part = written
+                    .and_then(|written| staged::publish(&engine.folder.staged(), written))
+                    .map_err(named)?;
+                return Ok(Receipt {
+                    part: Some(part),
+                    counts: Counts { received: rows, ..Counts::default() },
+                    ..Receipt::default()
+                });
             }
             Target::Table(target) => target,
         };
@@ -191,6 +214,14 @@ impl Session {
             }
         });
         engine.commit(&target.name, job)
+    }
+}
+
+fn file_writer(target: &Target, schema: &Schema, scratch: &Scratch) -> Result<FileWriter> {
+    reserve::require()?;
+    match target {
+        Target::Part(table) => staged::writer(scratch.folder(), table, schema),
+        _ => FileWriter::new(scratch.folder(), schema),
     }
 }
 

@@ -3,20 +3,23 @@
 
 use std::{
     collections::{BTreeMap, VecDeque},
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
     time::Duration,
 };
 
 use tabledock::{
     Result, bail,
-    protocol::{Event, EventType, Kind, SubscribeRequest, TableName, check_name, time_text},
+    protocol::{Event, EventType, Kind, Level, SubscribeRequest, TableName, check_name, time_text},
 };
 use tokio::{
     sync::watch,
     time::{Instant, timeout_at},
 };
 
-use super::{Engine, feed::Position};
+use super::{Caller, Engine, feed::Position};
 use crate::store::journal::Commit;
 
 const HEARTBEAT_EVERY: Duration = Duration::from_secs(10);
@@ -30,9 +33,12 @@ pub struct Subscription {
     /// Every event up to here is in `ready`, or was sent.
     position: Position,
     ready: VecDeque<Event>,
+    /// For the metrics.
+    reached: Arc<AtomicU64>,
 }
 
 struct Filter {
+    caller: Caller,
     /// Empty means all.
     tables: Vec<Pattern>,
     types: Vec<EventType>,
@@ -46,15 +52,23 @@ enum Pattern {
 }
 
 impl Filter {
-    fn new(request: SubscribeRequest) -> Result<Self> {
+    fn new(caller: &Caller, request: SubscribeRequest) -> Result<Self> {
         let pattern = |text: &String| match text.strip_suffix("/*") {
             _ if text == "*" || text == "*/*" => Ok(Pattern::All),
             Some(collection) => check_name("collection", collection)
                 .map(|()| Pattern::Collection(collection.to_owned())),
             None => text.parse().map(Pattern::Table),
         };
-        let tables = request.tables.iter().map(pattern).collect::<Result<_>>()?;
+        let tables: Vec<Pattern> = request.tables.iter().map(pattern).collect::<Result<_>>()?;
+        for pattern in &tables {
+            match pattern {
+                Pattern::All => {}
+                Pattern::Collection(collection) => caller.require(Level::Read, collection)?,
+                Pattern::Table(table) => caller.require(Level::Read, table.collection())?,
+            }
+        }
         Ok(Self {
+            caller: caller.clone(),
             tables,
             types: request.types,
             ignore_origin: request.ignore_origin.filter(|origin| !origin.is_empty()),
@@ -62,18 +76,23 @@ impl Filter {
     }
 
     fn covers(&self, name: &TableName) -> bool {
-        self.tables.is_empty()
+        let is_asked_for = self.tables.is_empty()
             || self.tables.iter().any(|pattern| match pattern {
                 Pattern::All => true,
                 Pattern::Collection(collection) => name.is_in(collection),
                 Pattern::Table(table) => table == name,
-            })
+            });
+        is_asked_for && self.caller.can(Level::Read, name.collection())
     }
 }
 
 impl Subscription {
     /// Its first event is a heartbeat.
-    pub async fn open(engine: &Arc<Engine>, request: SubscribeRequest) -> Result<Self> {
+    pub async fn open(
+        engine: &Arc<Engine>,
+        caller: &Caller,
+        request: SubscribeRequest,
+    ) -> Result<Self> {
         let feed = &engine.feed;
         let position = match request.cursor.as_deref().filter(|cursor| !cursor.is_empty()) {
             Some(cursor) => feed.position(cursor)?,
@@ -82,7 +101,8 @@ impl Subscription {
         let ready = VecDeque::from([Event::heartbeat(feed.cursor(position))]);
         let mut subscription = Self {
             engine: engine.clone(),
-            filter: Filter::new(request)?.into(),
+            filter: Filter::new(caller, request)?.into(),
+            reached: engine.metrics.add_subscriber(position.passed()),
             watermark: feed.watch(),
             position,
             ready,
@@ -94,14 +114,20 @@ impl Subscription {
     pub async fn next(&mut self) -> Result<Event> {
         let idle_at = Instant::now() + HEARTBEAT_EVERY;
         loop {
+            let caller = &self.filter.caller;
+            caller.check_not_revoked()?;
             if let Some(event) = self.ready.pop_front() {
                 return Ok(event);
             }
             let passed = self.position.passed();
-            let news =
-                timeout_at(idle_at, self.watermark.wait_for(|&watermark| watermark > passed))
-                    .await
-                    .is_ok();
+            let news = timeout_at(
+                idle_at,
+                self.watermark.wait_for(|&watermark| {
+                    watermark > passed || caller.check_not_revoked().is_err()
+                }),
+            )
+            .await
+            .is_ok();
             if !news || Instant::now() > idle_at {
                 return Ok(Event::heartbeat(self.engine.feed.cursor(self.position)));
             }
@@ -127,6 +153,7 @@ impl Subscription {
         };
         commits.iter().for_each(|commit| self.queue(commit));
         self.position = Position::after(through);
+        self.reached.store(through, Relaxed);
         Ok(())
     }
 

@@ -104,9 +104,7 @@ impl Table {
     ) -> Result<Locked<'a>> {
         let state = match (self.loaded(), self.folder()) {
             (None, Some(folder)) => {
-                // Closing the journal syncs whatever a crash left unsynced, before anyone sees it.
-                let recovered = Journal::open(folder)
-                    .and_then(|journal| recover(&journal, folder, &engine.scratch));
+                let recovered = recover(folder, &engine.scratch);
                 let state = Arc::new(recovered.map_err(|error| {
                     error.within(format_args!("table {} can't be opened", self.name))
                 })?);
@@ -157,7 +155,7 @@ impl Locked<'_> {
         };
         let open = match &mut *self.journal {
             Some(open) => open,
-            closed => closed.insert(counted(Journal::open(folder)?)),
+            closed => closed.insert(counted(Journal::open_for_writing(folder)?)),
         };
         Ok((folder, &open.0))
     }

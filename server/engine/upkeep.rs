@@ -15,7 +15,7 @@ use parking_lot::Mutex;
 use tabledock::Result;
 
 use super::{Engine, table::Table};
-use crate::store::rows::Rows;
+use crate::store::{reserve, rows::Rows, staged};
 
 const TICK: Duration = Duration::from_millis(100);
 /// A table that is never idle is still applied this often.
@@ -91,6 +91,7 @@ pub fn start(engine: &Arc<Engine>) {
             thread::sleep(TICK);
             tending.upkeep.tables().iter().for_each(|table| attempt(table, || tending.tend(table)));
             tending.evict(0, Duration::ZERO);
+            tending.pins.expire(tending.copy_budget());
         }
     });
     thread::spawn(move || {
@@ -130,7 +131,9 @@ impl Engine {
             activity.last_commit.elapsed() >= delay || since.elapsed() >= LONGEST_BACKLOG.max(delay)
         }) {
             table.activity.lock().backlog_since = None;
-            self.apply(table).inspect_err(|_| self.upkeep.note_backlog(table))?;
+            reserve::require()
+                .and_then(|()| self.apply(table))
+                .inspect_err(|_| self.upkeep.note_backlog(table))?;
             self.trim(table)?;
         }
         if activity.wanted_since.is_some_and(|since| since.elapsed() >= TICK) {
@@ -177,6 +180,8 @@ impl Engine {
             attempt(&table, || self.trim(&table));
         }
         self.feed.forget_before(self.retention_start());
+        staged::expire(&self.folder.staged())
+            .unwrap_or_else(|error| tracing::error!(%error, "can't expire staged parts"));
         // Names that were saved to in vain.
         self.tables
             .write()

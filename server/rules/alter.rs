@@ -8,10 +8,7 @@ use tabledock::{
     protocol::{AlterResultset, CreateResultset, NewColumn},
 };
 
-use super::{
-    definition::{Columns, Definition, RoleNames},
-    schema_match::new_resultset,
-};
+use super::definition::{Columns, Definition, RoleNames};
 
 pub struct Altered {
     pub table: Arc<Definition>,
@@ -25,9 +22,8 @@ fn field(column: &NewColumn) -> FieldRef {
 
 pub fn create(request: &CreateResultset) -> Result<Arc<Definition>> {
     let CreateResultset { key, created, updated, .. } = request.clone();
-    let columns = Schema::new(request.columns.iter().map(field).collect::<Vec<_>>());
-    Columns::of(&columns)?;
-    new_resultset(&request.resultset, &RoleNames { key, created, updated }, &columns)
+    RoleNames { key, created, updated }
+        .define(request.resultset.clone(), request.columns.iter().map(field).collect())
 }
 
 pub fn alter(table: &Definition, request: &AlterResultset) -> Result<Altered> {

@@ -9,7 +9,7 @@ use arrow::{
 };
 use tabledock::text::{self, time::Clock};
 
-use super::{compare::differences, plain::children};
+use super::{Batches, compare::differences, plain::children};
 
 /// The first row that doesn't convert exactly.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -47,6 +47,16 @@ pub fn exactly(column: &ArrayRef, to: &DataType) -> Result<ArrayRef, Inexact> {
         Some(row) => Err(Inexact { row }),
         None => Ok(converted),
     }
+}
+
+/// Whether the column `at` of every batch converts exactly.
+pub fn all_convert(batches: Batches, at: usize, to: &DataType) -> tabledock::Result<bool> {
+    for batch in batches {
+        if exactly(batch?.column(at), to).is_err() {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }
 
 /// Whether a cast between the types keeps the meaning. A number is not a timestamp, though it

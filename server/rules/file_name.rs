@@ -3,7 +3,7 @@
 use serde_json::Value;
 use tabledock::{
     Result, bail, hint,
-    protocol::{MAX_NAME_BYTES, Variables},
+    protocol::{DEFAULT_COLLECTION, MAX_NAME_BYTES, Variables},
 };
 
 /// Variables that stand for the copy number. The second is Apache Hop's.
@@ -19,7 +19,16 @@ pub struct FileName {
     pub warning: Option<String>,
 }
 
+/// For access, a file belongs to the collection that its first folder names.
+pub fn collection_of(path: &str) -> &str {
+    path.split_once('/').map_or(DEFAULT_COLLECTION, |(folder, _)| folder)
+}
+
 impl FileName {
+    pub fn collection(&self) -> &str {
+        collection_of(&self.path)
+    }
+
     pub fn resolve(
         pattern: &str,
         variables: &Variables,

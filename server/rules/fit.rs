@@ -18,6 +18,7 @@ use tabledock::{
 use super::{
     Batches, convert,
     definition::{Columns, Definition, ROW_NUMBER},
+    plain,
     storable::{MAX_SQLITE_ROW_BYTES, first_unstorable},
 };
 
@@ -130,7 +131,7 @@ impl Fit {
             columns.push(column);
         }
         self.rows += rows;
-        Ok(RecordBatch::try_new(self.schema.clone(), columns)?)
+        plain::detached(RecordBatch::try_new(self.schema.clone(), columns)?, batch)
     }
 
     fn convert(&self, column: &ArrayRef, field: &Field) -> Result<ArrayRef> {

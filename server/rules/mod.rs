@@ -13,6 +13,7 @@ pub mod marketing;
 pub mod modes;
 pub mod parallel;
 pub mod plain;
+pub mod profile;
 pub mod request;
 pub mod run;
 pub mod sample;

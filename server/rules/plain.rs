@@ -4,11 +4,11 @@
 use std::sync::Arc;
 
 use arrow::{
-    array::{Array, ArrayData, ArrayRef, AsArray, make_array},
-    compute::{CastOptions, cast_with_options, kernels::length::length, max},
+    array::{Array, ArrayData, ArrayRef, AsArray, RecordBatch, UInt64Array, make_array},
+    compute::{CastOptions, cast_with_options, kernels::length::length, max, take_record_batch},
     datatypes::*,
 };
-use tabledock::{Result, bail, error};
+use tabledock::{Result, bail, error, wire::bytes_of};
 
 /// How deep lists and structs may nest.
 const MAX_DEPTH: usize = 32;
@@ -72,6 +72,11 @@ fn plain_type(incoming: &DataType, depth: usize) -> Result<DataType> {
             _ => bail!(Invalid, "a map must hold keys and values"),
         },
         Timestamp(unit, Some(zone)) if zone.is_empty() => Timestamp(*unit, None),
+        Time32(TimeUnit::Microsecond | TimeUnit::Nanosecond)
+        | Time64(TimeUnit::Second | TimeUnit::Millisecond)
+        | FixedSizeBinary(..0) => {
+            bail!(Invalid, "{incoming} is not a valid type")
+        }
         other => other.clone(),
     })
 }
@@ -126,4 +131,13 @@ pub fn growth_per_row(column: &ArrayRef) -> usize {
         _ => None,
     };
     shared.map_or(0, |values| longest(&make_array(values)).unwrap_or(0) + 32)
+}
+
+/// `narrow` was taken from `wide`, whose columns may all share one message's buffer. If it is the
+/// smaller part, it is copied, so that holding it doesn't hold the rest.
+pub fn detached(narrow: RecordBatch, wide: &RecordBatch) -> Result<RecordBatch> {
+    if narrow.num_columns() >= wide.num_columns() || bytes_of(&narrow) * 5 > bytes_of(wide) * 4 {
+        return Ok(narrow);
+    }
+    Ok(take_record_batch(&narrow, &UInt64Array::from_iter_values(0..narrow.num_rows() as u64))?)
 }

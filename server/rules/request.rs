@@ -25,6 +25,8 @@ pub struct Save {
 pub enum Target {
     Table(Arc<TableSave>),
     File(FileSave),
+    /// A staged part for this table.
+    Part(TableName),
 }
 
 pub struct TableSave {
@@ -74,6 +76,8 @@ pub struct Terms {
     pub idempotency_key: Option<String>,
     pub origin: Option<String>,
     pub dry_run: bool,
+    /// The staged parts that it uses up, if that is where its rows are from.
+    pub parts: Option<Vec<String>>,
 }
 
 impl Terms {
@@ -138,6 +142,7 @@ impl Save {
     pub fn new(mut request: SaveRequest) -> Result<Self> {
         use Mode::*;
         let r = &mut request;
+        let staged = r.file.is_none() && r.stage.take().unwrap_or(false);
         let (what, modes, target): (_, &[Mode], _) =
             match (r.dataset.take(), r.resultset.take(), r.file.take()) {
                 (Some(name), None, None) => {
@@ -168,6 +173,20 @@ impl Save {
                 (None, None, Some(pattern)) => ("a file", &[Create, Replace], file(&pattern, r)?),
                 _ => bail!(Invalid, "a save must name exactly one of dataset, resultset and file"),
             };
+        let (what, target) = match target {
+            Target::Table(table) if staged => {
+                // The commit says again how the rows are to be saved.
+                r.mode.get_or_insert(Replace);
+                if !table.pre_actions.is_empty() || r.dry_run == Some(true) {
+                    bail!(
+                        Invalid,
+                        "pre_actions and dry_run don't apply to a save with stage: give them in the commit"
+                    );
+                }
+                ("a save with stage: give it in the commit", Target::Part(table.name.clone()))
+            }
+            target => (what, target),
+        };
         let mode = match r.mode.take() {
             Some(mode) if modes.contains(&mode) => mode,
             None if modes.contains(&Create) => Create,
@@ -198,10 +217,38 @@ impl Save {
         Ok(Self { target, mode, vouch, columns, mapping, allow_empty, terms })
     }
 
+    /// The request of the action `commit`.
+    pub fn of_parts(mut request: SaveRequest) -> Result<(Self, Arc<TableSave>)> {
+        let Some(parts) = request.parts.take() else {
+            bail!(Invalid, "commit needs parts: a list of the IDs that staging gave");
+        };
+        if request.columns.is_some() || request.mapping.is_some() {
+            bail!(Invalid, "columns and mapping don't apply to commit: give them when staging");
+        }
+        request.commit_on_close = Some(request.rows.is_none());
+        let mut save = Self::new(request)?;
+        save.terms.parts = Some(parts);
+        let Target::Table(table) = &save.target else {
+            bail!(Invalid, "commit takes a dataset or a resultset, and no stage");
+        };
+        let table = table.clone();
+        Ok((save, table))
+    }
+
+    /// The collection whose access rules apply.
+    pub fn collection(&self) -> &str {
+        match &self.target {
+            Target::Table(table) => table.name.collection(),
+            Target::Part(name) => name.collection(),
+            Target::File(file) => file.name.collection(),
+        }
+    }
+
     /// The target, for messages.
     pub fn label(&self) -> String {
         match &self.target {
             Target::Table(table) => table.name.to_string(),
+            Target::Part(name) => name.to_string(),
             Target::File(file) => format!("file {:?}", file.name.path),
         }
     }

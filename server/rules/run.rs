@@ -59,13 +59,20 @@ impl Run {
         self.range.is_empty()
     }
 
-    /// An upper estimate of the bytes of one row.
-    pub fn row_bytes(&self) -> usize {
-        self.blocks.iter().map(|block| block.row_bytes).max().unwrap_or(1)
+    /// The bytes of a row, if that is about the same for all blocks.
+    fn usual_row_bytes(&self) -> Option<usize> {
+        let sizes = || self.blocks.iter().map(|block| block.row_bytes);
+        let (least, most) = (sizes().min().unwrap_or(1), sizes().max().unwrap_or(1));
+        (most <= least + least / 2).then_some(most)
     }
 
+    fn row_bytes(&self) -> impl Iterator<Item = usize> {
+        self.entries().iter().map(|entry| self.blocks[entry.block as usize].row_bytes)
+    }
+
+    /// An estimate.
     pub fn bytes(&self) -> usize {
-        self.len() * self.row_bytes()
+        self.usual_row_bytes().map_or_else(|| self.row_bytes().sum(), |each| each * self.len())
     }
 
     fn entries(&self) -> &[Entry] {
@@ -110,7 +117,24 @@ impl Run {
     }
 
     pub fn chunks(&self) -> impl Iterator<Item = Self> + use<> {
-        self.split(CHUNK_ROWS.min(CHUNK_BYTES / self.row_bytes()))
+        self.chunks_of(CHUNK_BYTES)
+    }
+
+    /// Slices of about `bytes` at most, unless one row is larger.
+    pub fn chunks_of(&self, bytes: usize) -> std::vec::IntoIter<Self> {
+        if let Some(each) = self.usual_row_bytes() {
+            return self.split(CHUNK_ROWS.min(bytes / each)).collect::<Vec<_>>().into_iter();
+        }
+        let (mut chunks, mut start, mut filled) = (Vec::new(), 0, 0);
+        for (at, row) in self.row_bytes().enumerate() {
+            if at > start && filled + row > bytes {
+                chunks.push(self.slice(start..at));
+                (start, filled) = (at, 0);
+            }
+            filled += row;
+        }
+        chunks.extend((start < self.len()).then(|| self.slice(start..self.len())));
+        chunks.into_iter()
     }
 
     /// The rows at ascending `positions`.

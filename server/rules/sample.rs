@@ -1,38 +1,66 @@
 //! Choosing rows: the first ones, or some at random.
 
+use std::{collections::VecDeque, ops::Range};
+
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 
 use super::Batches;
 
-/// The ascending positions of a uniform sample without repeats. They depend on nothing but the
-/// arguments, so how the rows are laid out in files doesn't matter.
-pub fn positions(total: u64, rows: u64, seed: u64) -> Vec<usize> {
-    let mut random = ChaCha8Rng::seed_from_u64(seed);
-    let mut positions =
-        rand::seq::index::sample(&mut random, total as usize, rows.min(total) as usize).into_vec();
-    positions.sort_unstable();
-    positions
+/// Some of a table's rows, by position. The ranges ascend, and none is empty.
+pub type Spans = Vec<Range<usize>>;
+
+pub fn count(spans: &[Range<usize>]) -> usize {
+    spans.iter().map(Range::len).sum()
 }
 
-/// Hands out ascending positions to the consecutive pieces of a table.
+/// A uniform sample without repeats. It depends on nothing but the arguments, so how the rows are
+/// laid out in files doesn't matter.
+pub fn random(total: u64, rows: u64, seed: u64) -> Spans {
+    if rows >= total {
+        return within(total, 0, total);
+    }
+    let mut random = ChaCha8Rng::seed_from_u64(seed);
+    let mut positions =
+        rand::seq::index::sample(&mut random, total as usize, rows as usize).into_vec();
+    positions.sort_unstable();
+    positions.into_iter().map(|at| at..at + 1).collect()
+}
+
+/// Up to `limit` rows from `offset` on.
+pub fn within(total: u64, offset: u64, limit: u64) -> Spans {
+    Some(offset as usize..total.min(offset.saturating_add(limit)) as usize)
+        .filter(|span| !span.is_empty())
+        .into_iter()
+        .collect()
+}
+
+/// Shares spans out among the consecutive pieces of a table.
 pub struct Picker {
-    positions: std::iter::Peekable<std::vec::IntoIter<usize>>,
+    spans: VecDeque<Range<usize>>,
     start: usize,
 }
 
 impl Picker {
-    pub fn new(positions: Vec<usize>) -> Self {
-        Self { positions: positions.into_iter().peekable(), start: 0 }
+    pub fn new(spans: Spans) -> Self {
+        Self { spans: spans.into(), start: 0 }
     }
 
-    /// The positions within the next piece, which has `rows` rows.
-    pub fn next_piece(&mut self, rows: usize) -> Vec<usize> {
-        let start = self.start;
-        self.start += rows;
-        std::iter::from_fn(|| self.positions.next_if(|&at| at < start + rows))
-            .map(|at| at - start)
-            .collect()
+    pub fn is_done(&self) -> bool {
+        self.spans.is_empty()
+    }
+
+    /// The spans within the next piece, which has `rows` rows.
+    pub fn next_piece(&mut self, rows: usize) -> Spans {
+        let (start, end, mut inside) = (self.start, self.start + rows, Vec::new());
+        self.start = end;
+        while let Some(span) = self.spans.pop_front_if(|span| span.start < end) {
+            inside.push(span.start - start..span.end.min(end) - start);
+            if span.end > end {
+                self.spans.push_front(end..span.end);
+            }
+        }
+        inside
     }
 }
 

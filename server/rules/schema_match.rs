@@ -200,11 +200,7 @@ pub fn resultset(
 }
 
 /// A resultset of these columns, plus any created or updated column that they lack.
-pub fn new_resultset(
-    name: &TableName,
-    roles: &RoleNames,
-    columns: &Schema,
-) -> Result<Arc<Definition>> {
+fn new_resultset(name: &TableName, roles: &RoleNames, columns: &Schema) -> Result<Arc<Definition>> {
     let mut fields: Vec<FieldRef> = columns.fields().to_vec();
     for name in roles.created.iter().chain(&roles.updated) {
         let stamp = |name: &str| {

@@ -61,7 +61,7 @@ impl Selection {
         batch: &RecordBatch,
         mut take: impl FnMut(RecordBatch) -> Result<()>,
     ) -> Result<()> {
-        let selected = batch.project(&self.sources)?;
+        let selected = plain::detached(batch.project(&self.sources)?, batch)?;
         let growth: usize = selected.columns().iter().map(plain::growth_per_row).sum();
         let step = (EXPANDED_BYTES / growth.max(1)).clamp(1, BATCH_ROWS);
         for start in (0..selected.num_rows()).step_by(step) {

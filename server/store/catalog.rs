@@ -1,10 +1,13 @@
-//! What belongs to no one table: which folder each table has, procedures, and runs' files.
+//! What belongs to no one table: which folder each table has, procedures, tokens and runs' files.
 
 use std::path::Path;
 
 use parking_lot::Mutex;
 use rusqlite::{Connection, OptionalExtension, params};
-use tabledock::{Result, protocol::TableName};
+use tabledock::{
+    Result,
+    protocol::{TableName, TokenInfo, from_json, to_json},
+};
 
 use super::sqlite;
 
@@ -15,6 +18,7 @@ const SCHEMA: &str = "
     CREATE TABLE IF NOT EXISTS procedures (
         collection TEXT COLLATE NOCASE, name TEXT COLLATE NOCASE, sql TEXT NOT NULL, PRIMARY KEY (collection, name)
     );
+    CREATE TABLE IF NOT EXISTS tokens (hash TEXT PRIMARY KEY, info TEXT NOT NULL) WITHOUT ROWID;
     CREATE TABLE IF NOT EXISTS result_files (run TEXT, path TEXT, PRIMARY KEY (run, path)) WITHOUT ROWID;
 ";
 
@@ -34,11 +38,10 @@ pub struct Start {
 
 impl Catalog {
     pub fn open(path: &Path) -> Result<(Self, Start)> {
-        let connection = sqlite::open(path, true)?;
+        let connection = sqlite::open_for_writing(path, true)?;
         connection.execute_batch(&format!(
             "BEGIN; {SCHEMA} UPDATE daemon SET starts = starts + 1; COMMIT"
         ))?;
-        super::disk::sync_parent(path)?;
         let start =
             connection.query_row("SELECT identity, starts, seeded FROM daemon", [], |row| {
                 Ok(Start {
@@ -92,6 +95,35 @@ impl Catalog {
                 params![collection, name],
             ),
         }
+    }
+
+    /// Each token, with the hash of its secret.
+    pub fn tokens(&self) -> Result<Vec<(String, TokenInfo)>> {
+        let connection = self.connection.lock();
+        let mut select = connection.prepare("SELECT hash, info FROM tokens")?;
+        select
+            .query_and_then([], |row| {
+                Ok((row.get(0)?, from_json("stored token", row.get::<_, String>(1)?.as_bytes())?))
+            })?
+            .collect()
+    }
+
+    pub fn add_token(&self, hash: &str, info: &TokenInfo) -> Result<()> {
+        self.write("INSERT INTO tokens VALUES (?, ?)", params![hash, to_json(info)?])
+    }
+
+    pub fn remove_token(&self, hash: &str) -> Result<()> {
+        self.write("DELETE FROM tokens WHERE hash = ?", params![hash])
+    }
+
+    /// Returns the copy's tables. It gets an identity of its own, so that after a restore no cursor
+    /// points into commits that were lost.
+    pub fn copy_to(&self, path: &Path) -> Result<Vec<(TableName, String)>> {
+        super::backup::copy_database(&self.connection.lock(), path)?;
+        let (copy, start) = Self::open(path)?;
+        let identity = start.identity.wrapping_add(rand::random_range(1..u32::MAX));
+        copy.write("UPDATE daemon SET identity = ?", params![identity])?;
+        copy.tables()
     }
 
     pub fn add_result_file(&self, run: &str, path: &str) -> Result<()> {

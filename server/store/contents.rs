@@ -11,7 +11,12 @@ use super::{
     rows::{self, Rows},
 };
 use crate::rules::{
-    Batches, align::in_chunks, definition::Definition, parallel, run::Runs, sample::Picker,
+    Batches,
+    align::in_chunks,
+    definition::Definition,
+    parallel,
+    run::Runs,
+    sample::{Picker, Spans},
 };
 
 #[derive(Clone)]
@@ -182,22 +187,36 @@ impl View {
         }
     }
 
-    /// The rows at ascending `positions`.
-    pub fn take(&self, columns: &[usize], positions: Vec<usize>) -> Batches {
-        match &self.source {
-            Source::Rows(rows) => {
-                let mut picker = Picker::new(positions);
-                let picked = rows.scan(columns).map(move |run| {
-                    let run = run?;
-                    let positions: Vec<u32> =
-                        picker.next_piece(run.len()).into_iter().map(|at| at as u32).collect();
-                    // Copied at once, or each picked row would hold on to its whole chunk.
-                    run.pick(&positions).compacted()
-                });
-                gather(Box::new(picked), columns)
-            }
-            Source::Parts(parts) => parts.read(&self.definition, columns, Some(positions)),
-        }
+    /// The rows in `spans`.
+    pub fn take(&self, columns: &[usize], spans: Spans) -> Batches {
+        let rows = match &self.source {
+            Source::Rows(rows) => rows,
+            Source::Parts(parts) => return parts.read(&self.definition, columns, Some(spans)),
+        };
+        let (skipped, mut runs) =
+            rows.scan_near(columns, spans.first().map_or(0, |first| first.start));
+        let mut picker = Picker::new(spans);
+        picker.next_piece(skipped);
+        let picked = std::iter::from_fn(move || {
+            let run = if picker.is_done() { None } else { runs.next() };
+            Some(run?.and_then(|run| {
+                match &picker.next_piece(run.len())[..] {
+                    [span] if span.len() > run.len() / 2 => Ok(run.slice(span.clone())),
+                    // Copied at once, or a few rows would hold on to their whole chunk.
+                    spans => run
+                        .pick(
+                            &spans
+                                .iter()
+                                .cloned()
+                                .flatten()
+                                .map(|at| at as u32)
+                                .collect::<Vec<_>>(),
+                        )
+                        .compacted(),
+                }
+            }))
+        });
+        gather(Box::new(picked), columns)
     }
 }
 

@@ -1,6 +1,6 @@
 //! CSV parts, with a header, written and read in parallel chunks.
 
-use std::{fs::File, io::Write, sync::Arc};
+use std::{fs::File, io::Write, ops::Range, sync::Arc};
 
 use arrow::{
     array::{BinaryBuilder, RecordBatch, StringArray},
@@ -41,12 +41,12 @@ pub fn write(out: &mut disk::Writer, batch: &RecordBatch) -> Result<()> {
     texts.into_iter().try_for_each(|text| Ok(out.write_all(&text?)?))
 }
 
-/// The `columns` of a file with `schema`: all rows, or those at ascending `positions`.
+/// The `columns` of a file with `schema`: all rows, or those in `spans`.
 pub fn read(
     mut file: File,
     schema: &Schema,
     columns: &[usize],
-    positions: Option<&[usize]>,
+    spans: Option<&[Range<usize>]>,
 ) -> Result<Batches> {
     std::io::Seek::seek(&mut file, std::io::SeekFrom::Start(header(schema).len() as u64))?;
     let chunks = Chunks::new(file, Dialect::COMMA, CHUNK_BYTES).map(|chunk| Ok(chunk?));
@@ -55,18 +55,25 @@ pub fn read(
         columns: columns.to_vec(),
         schema: Arc::new(schema.project(columns)?),
     };
-    let Some(positions) = positions else {
+    let Some(spans) = spans else {
         return Ok(Box::new(parallel::map(chunks, move |chunk: Vec<u8>| parser.parse(&chunk))));
     };
     // Only the records that are wanted get parsed.
-    let mut picker = Picker::new(positions.to_vec());
-    let located = parallel::map(chunks, |chunk: Vec<u8>| Ok((record_ends(&chunk), chunk)));
-    let picked = located.map(move |located| {
-        let (ends, chunk) = located?;
-        let record =
-            |at: usize| &chunk[at.checked_sub(1).map_or(0, |before| ends[before])..ends[at]];
-        Ok(picker.next_piece(ends.len()).into_iter().flat_map(record).copied().collect())
+    let mut picker = Picker::new(spans.to_vec());
+    let mut located = parallel::map(chunks, |chunk: Vec<u8>| Ok((record_ends(&chunk), chunk)));
+    let picked = std::iter::from_fn(move || {
+        let located = if picker.is_done() { None } else { located.next() };
+        Some(located?.map(|(ends, chunk)| {
+            let start = |at: usize| at.checked_sub(1).map_or(0, |before| ends[before]);
+            let spans = picker.next_piece(ends.len());
+            spans
+                .into_iter()
+                .map(|span| &chunk[start(span.start)..start(span.end)])
+                .collect::<Vec<_>>()
+                .concat()
+        }))
     });
+    let picked = picked.filter(|records| !records.as_ref().is_ok_and(Vec::is_empty));
     Ok(Box::new(parallel::map(picked, move |records: Vec<u8>| parser.parse(&records))))
 }
 

@@ -126,6 +126,17 @@ pub fn make_folder(path: &Path) -> Result<()> {
     }
 }
 
+/// Writes a small file at `path`, whole and durably, by way of the folder `temporary`.
+pub fn write_whole(
+    temporary: &Path,
+    path: PathBuf,
+    write: impl FnOnce(&mut Writer) -> io::Result<()>,
+) -> Result<()> {
+    let mut file = Writer::create(temporary).map_err(at(temporary))?;
+    write(&mut file).map_err(at(&path))?;
+    file.finish()?.publish(path).map(drop)
+}
+
 /// Writes a new [`DataFile`].
 pub struct Writer {
     data: Arc<DataFile>,

@@ -5,6 +5,7 @@ use std::{
     io::{self, BufReader},
     path::{Path, PathBuf},
     sync::Arc,
+    time::SystemTime,
 };
 
 use arrow::{
@@ -36,14 +37,16 @@ impl FileWriter {
 /// A path under `files/` with no link on the way to it.
 pub struct Location {
     pub path: PathBuf,
-    /// The folders on the way that aren't there, outermost first.
-    missing: Vec<PathBuf>,
+    /// The folders on the way, outermost first.
+    folders: Vec<PathBuf>,
+    pub has_folder: bool,
     pub exists: bool,
 }
 
 impl Location {
     pub fn find(root: &Path, name: &FileName) -> Result<Self> {
-        let mut location = Self { path: root.to_owned(), missing: Vec::new(), exists: false };
+        let mut location =
+            Self { path: root.to_owned(), folders: Vec::new(), has_folder: true, exists: false };
         let mut parts = name.path.split('/').peekable();
         while let Some(part) = parts.next() {
             location.path.push(part);
@@ -63,20 +66,17 @@ impl Location {
                     return Err(at(&location.path)(cause));
                 }
                 Err(_) if is_last => {}
-                Err(_) => location.missing.push(location.path.clone()),
+                Err(_) => location.has_folder = false,
             }
+            location.folders.extend((!is_last).then(|| location.path.clone()));
         }
         Ok(location)
-    }
-
-    pub fn has_folder(&self) -> bool {
-        self.missing.is_empty()
     }
 
     /// Puts `file` here, whole and durably. Says whether it did: without `overwrite`, another writer
     /// may have come first.
     pub fn publish(&self, file: Arc<DataFile>, overwrite: bool) -> Result<bool> {
-        self.missing.iter().try_for_each(|folder| disk::make_folder(folder))?;
+        self.folders.iter().try_for_each(|folder| disk::make_folder(folder))?;
         if overwrite {
             return file.publish(self.path.clone()).map(|_| true);
         }
@@ -92,11 +92,42 @@ impl Location {
         if !self.exists {
             bail!(NotFound, "there is no such file");
         }
-        let reader = FileReader::try_new(
-            BufReader::new(File::open(&self.path).map_err(at(&self.path))?),
-            None,
-        )
-        .map_err(|cause| error!(Mismatch, "it is not an Arrow IPC file: {cause}"))?;
-        Ok((reader.schema(), Box::new(reader.map(|batch| Ok(batch?)))))
+        read(&self.path)
     }
+}
+
+pub fn read(path: &Path) -> Result<(SchemaRef, Batches)> {
+    let reader = FileReader::try_new(BufReader::new(File::open(path).map_err(at(path))?), None)
+        .map_err(|cause| error!(Mismatch, "it is not an Arrow IPC file: {cause}"))?;
+    Ok((reader.schema(), Box::new(reader.map(|batch| Ok(batch?)))))
+}
+
+pub struct Listed {
+    /// Under `files/`.
+    pub path: String,
+    pub bytes: u64,
+    pub modified: SystemTime,
+}
+
+/// Up to `limit` of the files under `root` whose path is `wanted`. Links are not followed.
+pub fn list(root: &Path, wanted: impl Fn(&str) -> bool, limit: usize) -> Result<Vec<Listed>> {
+    let (mut found, mut folders) = (Vec::new(), vec![String::new()]);
+    while let Some(folder) = folders.pop() {
+        // Other programs take these files away at any time, so what can't be read is passed over.
+        for entry in fs::read_dir(root.join(&folder)).into_iter().flatten().flatten() {
+            let (Ok(name), Ok(about)) = (entry.file_name().into_string(), entry.metadata()) else {
+                continue;
+            };
+            let path = format!("{folder}{name}");
+            if about.is_dir() {
+                folders.push(path + "/");
+            } else if about.is_file() && wanted(&path) {
+                found.push(Listed { path, bytes: about.len(), modified: about.modified()? });
+                if found.len() == limit {
+                    return Ok(found);
+                }
+            }
+        }
+    }
+    Ok(found)
 }

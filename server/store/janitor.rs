@@ -17,6 +17,7 @@ const GRACE: Duration = Duration::from_secs(11 * 60);
 enum Chore {
     Remove(PathBuf),
     RemoveLater(PathBuf),
+    Hurry,
 }
 
 static CHORES: LazyLock<mpsc::Sender<Chore>> = LazyLock::new(|| {
@@ -30,15 +31,25 @@ pub fn remove(path: PathBuf, with_grace: bool) {
     let _ = CHORES.send(if with_grace { Chore::RemoveLater(path) } else { Chore::Remove(path) });
 }
 
+/// The disk is full, so for a while superseded files get no grace.
+pub fn hurry() {
+    let _ = CHORES.send(Chore::Hurry);
+}
+
 fn work(chores: &mpsc::Receiver<Chore>) {
     let mut waiting: VecDeque<(Instant, PathBuf)> = VecDeque::new();
+    let mut hurried: Option<Instant> = None;
     loop {
         match chores.recv_timeout(Duration::from_secs(10)) {
             Ok(Chore::Remove(path)) => delete(&path),
             Ok(Chore::RemoveLater(path)) => waiting.push_back((Instant::now(), path)),
+            Ok(Chore::Hurry) => hurried = Some(Instant::now()),
             Err(_) => {}
         }
-        while let Some((_, path)) = waiting.pop_front_if(|(since, _)| since.elapsed() > GRACE) {
+        let hurry = hurried.is_some_and(|since| since.elapsed() < GRACE);
+        while let Some((_, path)) =
+            waiting.pop_front_if(|(since, _)| hurry || since.elapsed() > GRACE)
+        {
             delete(&path);
         }
     }

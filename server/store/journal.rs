@@ -9,7 +9,7 @@ use std::{
 };
 
 use chrono::{DateTime, Utc};
-use rusqlite::{Connection, OptionalExtension, Row, params};
+use rusqlite::{Connection, OptionalExtension, Row, ffi, params};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use tabledock::{
     Result, error,
@@ -33,6 +33,7 @@ const SCHEMA: &str = "
     );
     CREATE TABLE receipts (key TEXT PRIMARY KEY, time INTEGER NOT NULL, replay TEXT NOT NULL) WITHOUT ROWID;
     CREATE INDEX receipts_by_time ON receipts (time);
+    CREATE TABLE used_parts (id TEXT PRIMARY KEY, time INTEGER NOT NULL) WITHOUT ROWID;
     CREATE TABLE head (manifest TEXT, trimmed_sequence INTEGER NOT NULL);
     INSERT INTO head VALUES (NULL, 0);
 ";
@@ -62,6 +63,8 @@ pub struct Summary {
     pub content_length: Option<u64>,
     /// For the hidden key of the next appended row.
     pub next_number: i64,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
 }
 
 /// A commit with all that it writes.
@@ -77,6 +80,8 @@ pub struct Entry {
     pub manifest: Option<Manifest>,
     /// With its idempotency key.
     pub replay: Option<(String, Replay)>,
+    /// The staged parts that it uses up.
+    pub parts: Vec<String>,
 }
 
 /// What a repeat of an idempotency key is checked against, and answered with.
@@ -144,10 +149,16 @@ pub struct Journal {
 
 impl Journal {
     pub fn create(folder: &Path) -> Result<Self> {
-        let connection = sqlite::open(&folder.join(FILE_NAME), true)?;
+        let connection = sqlite::open_for_writing(&folder.join(FILE_NAME), true)?;
         connection.execute_batch(&format!("BEGIN; {SCHEMA} COMMIT"))?;
-        super::disk::sync(folder)?;
         Ok(Self { connection, folder: folder.to_owned() })
+    }
+
+    pub fn open_for_writing(folder: &Path) -> Result<Self> {
+        Ok(Self {
+            connection: sqlite::open_for_writing(&folder.join(FILE_NAME), false)?,
+            folder: folder.to_owned(),
+        })
     }
 
     pub fn open(folder: &Path) -> Result<Self> {
@@ -166,11 +177,28 @@ impl Journal {
     pub fn transaction<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
         let run = |sql| self.connection.prepare_cached(sql)?.execute([]);
         run("BEGIN")?;
-        let result = work().and_then(|value| Ok(run("COMMIT").map(|_| value)?));
+        let result = work().map(|value| run("COMMIT").map(|_| value));
         if !self.connection.is_autocommit() {
-            run("ROLLBACK")?;
+            // If this fails, so does the next BEGIN.
+            let _ = run("ROLLBACK");
         }
-        result
+        result?.map_err(|cause| self.settle_doubt(cause))
+    }
+
+    /// A commit whose fsync failed may be on disk all the same, and would appear after a crash,
+    /// though it was refused and subscribers have moved past it. Another commit overwrites it. If
+    /// that fails too, only recovery can tell what is true, so the daemon stops, as PostgreSQL does.
+    fn settle_doubt(&self, cause: rusqlite::Error) -> tabledock::Error {
+        let never_written = cause.sqlite_error().is_some_and(|error| {
+            matches!(error.extended_code.get(), ffi::SQLITE_FULL | ffi::SQLITE_IOERR_WRITE)
+        });
+        if !never_written
+            && let Err(again) = self.connection.execute_batch("PRAGMA user_version = 0")
+        {
+            tracing::error!(folder = ?self.folder, %cause, %again, "a journal can't be synced: stopping");
+            std::process::exit(1);
+        }
+        cause.into()
     }
 
     fn insert(&self, entry: &Entry) -> Result<()> {
@@ -192,7 +220,12 @@ impl Journal {
                 .execute_batch("DELETE FROM receipts; UPDATE head SET manifest = NULL")?;
         }
         if let Some(manifest) = &entry.manifest {
-            self.set_manifest(manifest)?;
+            self.write_manifest(manifest)?;
+        }
+        for id in &entry.parts {
+            self.connection
+                .prepare_cached("INSERT INTO used_parts VALUES (?, ?)")?
+                .execute(params![id, time.timestamp_micros()])?;
         }
         if let Some((key, replay)) = &entry.replay {
             let mut insert =
@@ -202,7 +235,15 @@ impl Journal {
         Ok(())
     }
 
+    pub fn has_used_part(&self, id: &str) -> Result<bool> {
+        Ok(self.connection.prepare_cached("SELECT 1 FROM used_parts WHERE id = ?")?.exists([id])?)
+    }
+
     pub fn set_manifest(&self, manifest: &Manifest) -> Result<()> {
+        self.transaction(|| self.write_manifest(manifest))
+    }
+
+    fn write_manifest(&self, manifest: &Manifest) -> Result<()> {
         self.connection.execute("UPDATE head SET manifest = ?", [to_json(manifest)?])?;
         Ok(())
     }
@@ -305,8 +346,12 @@ impl Journal {
                 [version as i64],
             )?;
             self.connection.execute("DELETE FROM commits WHERE version <= ?", [version as i64])?;
-            self.connection
-                .execute("DELETE FROM receipts WHERE time < ?", [keys_from.timestamp_micros()])?;
+            for table in ["receipts", "used_parts"] {
+                self.connection.execute(
+                    &format!("DELETE FROM {table} WHERE time < ?"),
+                    [keys_from.timestamp_micros()],
+                )?;
+            }
             Ok(())
         })?;
         files.into_iter().for_each(|name| super::janitor::remove(self.folder.join(name), false));

@@ -1,6 +1,8 @@
 //! Everything that knows the disk. `docs/architecture.md` shows the data folder.
 
+pub mod backup;
 pub mod catalog;
+pub mod certificate;
 pub mod contents;
 mod csv;
 pub mod disk;
@@ -14,9 +16,11 @@ pub mod part;
 pub mod parts;
 pub mod payload;
 pub mod recovery;
+pub mod reserve;
 pub mod rows;
 pub mod scratch;
 pub mod sorted;
 pub mod sorter;
 pub mod spool;
 pub mod sqlite;
+pub mod staged;

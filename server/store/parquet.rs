@@ -4,6 +4,7 @@ use std::{
     collections::HashSet,
     fs::File,
     io::{self, BufReader, Read},
+    ops::Range,
     os::unix::fs::FileExt,
     sync::Arc,
 };
@@ -34,10 +35,16 @@ use parquet::{
 use rayon::prelude::*;
 use tabledock::{Result, protocol::Compression};
 
-use super::disk;
+use super::{
+    disk,
+    scratch::{Reservation, Scratch},
+};
 use crate::rules::{Batches, key, storable::parquet_type};
 
+/// A row group is held in memory until it is full, or the budget runs out.
 const ROW_GROUP_ROWS: usize = 1 << 20;
+const ROW_GROUP_BYTES: usize = 128 << 20;
+const SMALLEST_ROW_GROUP_BYTES: usize = 4 << 20;
 /// A sample decodes one page of each column for each row that it takes.
 const PAGE_ROWS: usize = 8_192;
 
@@ -48,17 +55,18 @@ pub struct Writer {
     /// One for each leaf column of the open row group, if there is one.
     columns: Vec<ArrowColumnWriter>,
     group_rows: usize,
-    group_bytes: usize,
+    scratch: Arc<Scratch>,
+    /// For the open row group.
+    reservation: Option<Reservation>,
 }
 
 impl Writer {
-    /// It chooses encodings by `first`, without writing it. A row group is held in memory until it
-    /// has `group_bytes`.
+    /// It chooses encodings by `first`, without writing it.
     pub fn new(
         out: disk::Writer,
         first: &RecordBatch,
         compression: Compression,
-        group_bytes: usize,
+        scratch: &Arc<Scratch>,
     ) -> Result<Self> {
         let fields = first.schema_ref().fields().iter();
         let fields = fields
@@ -67,7 +75,15 @@ impl Writer {
         let writer =
             ArrowWriter::try_new(out, schema.clone(), Some(properties(first, compression)?))?;
         let (file, factory) = writer.into_serialized_writer()?;
-        Ok(Self { file, factory, schema, columns: Vec::new(), group_rows: 0, group_bytes })
+        Ok(Self {
+            file,
+            factory,
+            schema,
+            columns: Vec::new(),
+            group_rows: 0,
+            scratch: scratch.clone(),
+            reservation: None,
+        })
     }
 
     pub fn write(&mut self, batch: &RecordBatch) -> Result<()> {
@@ -88,7 +104,14 @@ impl Writer {
 
         self.group_rows += batch.num_rows();
         let bytes: usize = self.columns.iter().map(ArrowColumnWriter::memory_size).sum();
-        if self.group_rows >= ROW_GROUP_ROWS || bytes >= self.group_bytes {
+        self.reservation = None;
+        self.reservation = self
+            .scratch
+            .reserve(bytes)
+            .filter(|_| bytes < ROW_GROUP_BYTES.min(self.scratch.budget() / 4));
+        if self.group_rows >= ROW_GROUP_ROWS
+            || (self.reservation.is_none() && bytes >= SMALLEST_ROW_GROUP_BYTES)
+        {
             self.end_row_group()?;
         }
         Ok(())
@@ -104,7 +127,7 @@ impl Writer {
             chunk?.append_to_row_group(&mut group)?;
         }
         group.close()?;
-        self.group_rows = 0;
+        (self.group_rows, self.reservation) = (0, None);
         Ok(())
     }
 
@@ -153,15 +176,15 @@ fn repeats_often(column: &ArrayRef) -> Result<bool> {
     Ok((values.num_rows() - different) * 32 >= values.num_rows())
 }
 
-/// The `columns` of a file with `schema`: all rows, or those at ascending `positions`.
+/// The `columns` of a file with `schema`: all rows, or those in `spans`.
 pub fn read(
     file: File,
     schema: &Schema,
     columns: &[usize],
-    positions: Option<&[usize]>,
+    spans: Option<&[Range<usize>]>,
 ) -> Result<Batches> {
     let file = SharedFile { bytes: file.metadata()?.len(), file: file.into(), position: 0 };
-    let pages = if positions.is_some() { PageIndexPolicy::Optional } else { PageIndexPolicy::Skip };
+    let pages = if spans.is_some() { PageIndexPolicy::Optional } else { PageIndexPolicy::Skip };
     let metadata = ArrowReaderMetadata::load(
         &file,
         ArrowReaderOptions::new().with_offset_index_policy(pages),
@@ -183,9 +206,9 @@ pub fn read(
             ParquetRecordBatchReaderBuilder::new_with_metadata(file.clone(), metadata.clone())
                 .with_projection(mask)
                 .with_batch_size(batch_rows);
-        if let Some(positions) = positions {
+        if let Some(spans) = spans {
             reader = reader.with_row_selection(RowSelection::from_consecutive_ranges(
-                positions.iter().map(|&at| at..at + 1),
+                spans.iter().cloned(),
                 rows,
             ));
         }

@@ -1,6 +1,6 @@
 //! One immutable Parquet or CSV file of a dataset.
 
-use std::sync::Arc;
+use std::{ops::Range, sync::Arc};
 
 use arrow::array::RecordBatch;
 use tabledock::{Error, Result, protocol::Compression};
@@ -11,7 +11,7 @@ use super::{
     parquet,
     scratch::Scratch,
 };
-use crate::rules::{Batches, definition::Definition};
+use crate::rules::{Batches, definition::Definition, sample};
 
 #[derive(Clone)]
 pub struct Part {
@@ -29,7 +29,7 @@ impl Part {
     pub fn write(
         table: &Definition,
         batches: impl Iterator<Item = Result<RecordBatch>>,
-        scratch: &Scratch,
+        scratch: &Arc<Scratch>,
     ) -> Result<Self> {
         let mut batches = crate::rules::coalesce::coalesced(batches);
         let first =
@@ -39,19 +39,19 @@ impl Part {
         writer.finish()
     }
 
-    /// All rows, or those at ascending `positions`. `columns` must not be empty.
+    /// All rows, or those in `spans`. `columns` must not be empty.
     pub fn read(
         &self,
         table: &Definition,
         columns: &[usize],
-        positions: Option<&[usize]>,
+        spans: Option<&[Range<usize>]>,
     ) -> Result<Batches> {
         let file = self.file.clone();
         let in_file = move |error: Error| error.within(file.path().display());
         let read = if table.compression().is_some() { parquet::read } else { csv::read };
         let mut batches =
-            read(self.file.open()?, &table.schema, columns, positions).map_err(&in_file)?.fuse();
-        let mut missing = positions.map_or(self.rows as i64, |positions| positions.len() as i64);
+            read(self.file.open()?, &table.schema, columns, spans).map_err(&in_file)?.fuse();
+        let mut missing = spans.map_or(self.rows as i64, |spans| sample::count(spans) as i64);
         Ok(Box::new(std::iter::from_fn(move || match batches.next() {
             Some(batch) => {
                 Some(batch.inspect(|batch| missing -= batch.num_rows() as i64).map_err(&in_file))
@@ -80,13 +80,12 @@ impl PartWriter {
     pub fn new(
         compression: Option<Compression>,
         first: &RecordBatch,
-        scratch: &Scratch,
+        scratch: &Arc<Scratch>,
     ) -> Result<Self> {
         let mut out = disk::Writer::create(scratch.folder())?;
         let encoder = match compression {
             Some(compression) => {
-                let group_bytes = (scratch.budget() / 8).clamp(4 << 20, 128 << 20);
-                Encoder::Parquet(parquet::Writer::new(out, first, compression, group_bytes)?.into())
+                Encoder::Parquet(parquet::Writer::new(out, first, compression, scratch)?.into())
             }
             None => csv::write_header(&mut out, first.schema_ref()).map(|()| Encoder::Csv(out))?,
         };

@@ -4,6 +4,7 @@
 //! writes it out and merges small files.
 
 use std::{
+    ops::Range,
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -19,7 +20,11 @@ use super::{
     part::Part,
     scratch::{Reservation, Scratch},
 };
-use crate::rules::{Batches, definition::Definition, sample::Picker};
+use crate::rules::{
+    Batches,
+    definition::Definition,
+    sample::{Picker, Spans},
+};
 
 /// Appends up to this size go into the journal.
 pub const INLINE_BYTES: usize = 512 << 10;
@@ -67,16 +72,16 @@ impl Segment {
         &self,
         table: &Definition,
         columns: &[usize],
-        positions: Option<&[usize]>,
+        spans: Option<&[Range<usize>]>,
     ) -> Result<Batches> {
         let batch = match self {
-            Self::File(part) => return part.read(table, columns, positions),
+            Self::File(part) => return part.read(table, columns, spans),
             Self::Inline { batch, .. } => batch.project(columns)?,
         };
-        let batch = match positions {
-            Some(positions) => take_record_batch(
+        let batch = match spans {
+            Some(spans) => take_record_batch(
                 &batch,
-                &UInt64Array::from_iter_values(positions.iter().map(|&at| at as u64)),
+                &UInt64Array::from_iter_values(spans.iter().cloned().flatten().map(|at| at as u64)),
             )?,
             None => batch,
         };
@@ -124,14 +129,14 @@ impl Parts {
             .sum::<u64>() as usize
     }
 
-    /// All rows, or those at ascending `positions`. Files are opened as they are reached.
+    /// All rows, or those in `spans`. Files are opened as they are reached.
     pub fn read(
         &self,
         table: &Arc<Definition>,
         columns: &[usize],
-        positions: Option<Vec<usize>>,
+        spans: Option<Spans>,
     ) -> Batches {
-        read(self.segments(), table, columns, positions)
+        read(self.segments(), table, columns, spans)
     }
 
     /// The apply step: a few files under `folder` that hold these rows, which are `version`.
@@ -140,7 +145,7 @@ impl Parts {
         table: &Arc<Definition>,
         version: u64,
         folder: &Path,
-        scratch: &Scratch,
+        scratch: &Arc<Scratch>,
     ) -> Result<Vec<Part>> {
         // Each group stays over twice the size of the next. So there are few small files, and a row
         // is rewritten only a few times on its way into a large one.
@@ -172,15 +177,14 @@ pub fn read(
     segments: Vec<Segment>,
     table: &Arc<Definition>,
     columns: &[usize],
-    positions: Option<Vec<usize>>,
+    spans: Option<Spans>,
 ) -> Batches {
-    let (table, columns, mut picker) =
-        (table.clone(), columns.to_vec(), positions.map(Picker::new));
+    let (table, columns, mut picker) = (table.clone(), columns.to_vec(), spans.map(Picker::new));
     Box::new(segments.into_iter().flat_map(move |segment| -> Batches {
         match picker.as_mut().map(|picker| picker.next_piece(segment.rows() as usize)) {
             Some(none) if none.is_empty() => Box::new(std::iter::empty()),
-            positions => segment
-                .read(&table, &columns, positions.as_deref())
+            spans => segment
+                .read(&table, &columns, spans.as_deref())
                 .unwrap_or_else(|error| Box::new(std::iter::once(Err(error)))),
         }
     }))

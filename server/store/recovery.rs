@@ -47,7 +47,15 @@ impl State {
     }
 }
 
-pub fn recover(journal: &Journal, folder: &Path, scratch: &Arc<Scratch>) -> Result<State> {
+pub fn recover(folder: &Path, scratch: &Arc<Scratch>) -> Result<State> {
+    // A crash may have come between a write and its fsync. What we now show must stay.
+    for entry in fs::read_dir(folder).map_err(disk::at(folder))? {
+        let path = entry?.path();
+        if path.extension().is_some_and(|extension| extension == "sqlite-wal") {
+            disk::sync(&path)?;
+        }
+    }
+    let journal = &Journal::open_for_writing(folder)?;
     let last = journal.last()?;
     let contents = match (journal.manifest()?, &last) {
         (Some(manifest), Some(last)) => Some(replay(journal, &manifest, last, folder, scratch)?),
@@ -167,6 +175,34 @@ fn remove_orphans(state: &State, folder: &Path) -> Result<()> {
             // Before the restart, `describe` may have listed it.
             "parquet" | "csv" | "sqlite" => janitor::remove(folder.join(&name), committed),
             _ => {}
+        }
+    }
+    Ok(())
+}
+
+/// Removes the folders of tables whose first commit never got as far as the catalog.
+pub fn remove_unborn(tables: &Path, known: &HashSet<&str>) -> Result<()> {
+    for entry in fs::read_dir(tables).map_err(disk::at(tables))? {
+        let path = entry?.path();
+        if !path.is_dir()
+            || path
+                .file_name()
+                .and_then(|name| name.to_str())
+                .is_none_or(|name| known.contains(name))
+        {
+            continue;
+        }
+        let is_journal =
+            |file: fs::DirEntry| file.file_name().to_string_lossy().starts_with(journal::FILE_NAME);
+        let has_commits = || {
+            Journal::open(&path).and_then(|journal| journal.last()).is_ok_and(|last| last.is_some())
+        };
+        match fs::read_dir(&path)?.all(|file| file.is_ok_and(is_journal)) && !has_commits() {
+            true => fs::remove_dir_all(&path).map_err(disk::at(&path))?,
+            false => tracing::warn!(
+                ?path,
+                "the catalog doesn't name this table's folder: it is left alone"
+            ),
         }
     }
     Ok(())

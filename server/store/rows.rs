@@ -217,7 +217,7 @@ impl Reader {
     pub fn scan(&self, wanted: &[usize]) -> Runs {
         let base = match &self.base {
             Source::Sorted(rows) => rows.scan(),
-            Source::Sqlite(file) => file.scan(wanted),
+            Source::Sqlite(file) => file.scan(wanted, 0),
         };
         if self.layers.is_empty() {
             return base;
@@ -228,6 +228,14 @@ impl Reader {
             align(streams)
                 .map(|window| window.map(|runs| Delta::sum(&runs[1..]).applied_to(&runs[0]))),
         )
+    }
+
+    /// Like [`Self::scan`], but it may skip up to `rows` rows. Says how many it did.
+    pub fn scan_near(&self, wanted: &[usize], rows: usize) -> (usize, Runs) {
+        match &self.base {
+            Source::Sqlite(file) if self.layers.is_empty() => (rows, file.scan(wanted, rows)),
+            _ => (0, self.scan(wanted)),
+        }
     }
 
     /// The rows that have these keys. Columns other than the key and `wanted` may be left NULL.

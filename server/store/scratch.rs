@@ -38,6 +38,10 @@ impl Scratch {
         self.budget
     }
 
+    pub fn used(&self) -> usize {
+        self.used.load(Relaxed)
+    }
+
     /// Counts memory that is in use whether it fits or not.
     pub fn charge(self: &Arc<Self>, bytes: usize) -> Reservation {
         self.used.fetch_add(bytes, Relaxed);

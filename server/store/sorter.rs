@@ -12,6 +12,9 @@ use super::{
 };
 use crate::rules::{align::align, key::Entry, run::Run};
 
+/// Merging holds one chunk of every piece at once.
+const PIECE_CHUNK_BYTES: usize = 256 << 10;
+
 /// What to do about a key that comes twice.
 #[derive(Clone, Copy)]
 pub enum Repeats {
@@ -39,7 +42,7 @@ pub fn sort(
     let mut spill = |batches| {
         let mut sink = Sink::new(scratch);
         unique(Run::sort(batches, key)?, repeats)?
-            .chunks()
+            .chunks_of(PIECE_CHUNK_BYTES)
             .try_for_each(|chunk| sink.spill(&chunk))?;
         pieces.push(sink.finish().scan());
         Ok::<_, tabledock::Error>(())

@@ -77,7 +77,7 @@ def test_one_column_keeps_null_apart_from_empty_text(daemon, name, target):
 
 
 def test_awkward_column_names_come_back(daemon, name, target):
-    names = ["\ufeffmark", "a,b", 'say "hi"', "a.b", "select", "rowid", "_rowid_", "oid", "名", "1"]
+    names = ["\ufeffmark", "a,b", 'say "hi"', "a.b", "select", "rowid", "true", "oid", "名", "1"]
     table = pa.table({each: [9 - index, 0, 5] for index, each in enumerate(names)})
     daemon.put(table, **target.replace(name))
     assert_same(daemon.get(**target.ticket(name)), table)

@@ -9,7 +9,7 @@ use std::{path::Path, time::Duration};
 
 pub use reader::Reader;
 use rusqlite::{Connection, OpenFlags};
-use tabledock::{Error, Result};
+use tabledock::{Error, Result, error};
 pub use writer::{create, update};
 
 /// Opens a file in WAL mode whose commits are synced.
@@ -19,7 +19,17 @@ pub fn open(path: &Path, create: bool) -> Result<Connection> {
         connection.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 16777216")?;
         Ok(connection)
     };
-    connect().map_err(|cause: rusqlite::Error| Error::from(cause).within(path.display()))
+    connect().or_else(|cause: rusqlite::Error| match super::reserve::release_if_full() {
+        true => connect().map_err(|_| error!(DiskFull, "the disk is full")),
+        false => Err(Error::from(cause).within(path.display())),
+    })
+}
+
+/// Like [`open`], for a writer. SQLite syncs the folder of a new WAL too, but ignores a failure.
+pub fn open_for_writing(path: &Path, create: bool) -> Result<Connection> {
+    let connection = open(path, create)?;
+    connection.execute_batch("PRAGMA user_version")?;
+    super::disk::sync_parent(path).map(|()| connection)
 }
 
 fn connect(path: &Path, create: bool) -> rusqlite::Result<Connection> {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use parking_lot::Mutex;
 use rusqlite::{Connection, Row};
-use tabledock::{Result, error, hint, protocol::type_name, text::value_text};
+use tabledock::{Result, error, hint};
 
 use super::{
     layout::{Layout, VERSION_TABLE},
@@ -49,14 +49,14 @@ impl Reader {
         self.version
     }
 
-    /// All rows. Columns other than the key and `wanted` are left NULL.
-    pub fn scan(self: &Arc<Self>, wanted: &[usize]) -> Runs {
+    /// The rows from `offset` on. Columns other than the key and `wanted` are left NULL.
+    pub fn scan(self: &Arc<Self>, wanted: &[usize], offset: usize) -> Runs {
         let (reader, wanted) = (self.clone(), self.with_key(wanted));
         let mut page = Some((None, 1 << 10));
         Box::new(std::iter::from_fn(move || {
             // Pages start small, for the reader who wants only a few rows.
             let (after, limit): (Option<Run>, usize) = page.take()?;
-            let rows = reader.read_page(&wanted, after.as_ref(), limit);
+            let rows = reader.read_page(&wanted, after.as_ref(), offset, limit);
             let last = rows.as_ref().ok().filter(|rows| !rows.is_empty());
             page = last.map(|rows| {
                 (Some(rows.slice(rows.len() - 1..rows.len())), (limit * 8).min(1 << 16))
@@ -65,10 +65,19 @@ impl Reader {
         }))
     }
 
-    fn read_page(&self, wanted: &[usize], after: Option<&Run>, limit: usize) -> Result<Run> {
-        let filter = after.map_or_else(|| "true".to_owned(), |_| self.layout.key_is(">"));
+    fn read_page(
+        &self,
+        wanted: &[usize],
+        after: Option<&Run>,
+        offset: usize,
+        limit: usize,
+    ) -> Result<Run> {
+        let select = match after {
+            Some(_) => self.select(wanted, &self.layout.key_is(">")),
+            None => format!("{} LIMIT -1 OFFSET {offset}", self.select(wanted, "1")),
+        };
         let connection = self.connection.lock();
-        let mut statement = connection.prepare_cached(&self.select(wanted, &filter))?;
+        let mut statement = connection.prepare_cached(&select)?;
         if let Some(after) = after {
             bind(&mut statement, &Layout::key_values(&after.gather_keys()?)?, 0..1)?;
         }
@@ -143,9 +152,8 @@ impl Page {
         let mut read = self.columns.into_iter().peekable();
         let columns = table.row_schema.fields().iter().enumerate().map(|(at, field)| {
             let gathered = read.next_if(|(column, _)| *column == at).map_or(Collector::Nulls(self.rows), |(_, c)| c).finish();
-            typed(&gathered, field.data_type()).map_err(|bad| {
-                let (value, expected) = (value_text(&gathered, bad.row), type_name(field.data_type()));
-                error!(Internal, "its SQLite file has {value} in the {expected} column {:?}: another program changed it", field.name())
+            typed(&gathered, field.data_type()).map_err(|_| {
+                error!(Internal, "column {:?} has a value of another type: another program changed its SQLite file", field.name())
             })
         });
         Run::presorted(

@@ -9,7 +9,7 @@ use tabledock::{Result, hint};
 use super::{
     connect,
     layout::{Layout, VERSION_TABLE},
-    open,
+    open_for_writing,
     values::Values,
 };
 use crate::{
@@ -54,7 +54,7 @@ pub fn update(
     changes: impl Iterator<Item = Result<Delta>>,
     version: u64,
 ) -> Result<()> {
-    let (connection, layout) = (open(&file.path(), false)?, Layout::new(table));
+    let (connection, layout) = (open_for_writing(&file.path(), false)?, Layout::new(table));
     connection.execute_batch(&format!(
         "BEGIN IMMEDIATE; UPDATE {VERSION_TABLE} SET version = {version}"
     ))?;
