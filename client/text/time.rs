@@ -45,12 +45,15 @@ impl Clock {
     }
 
     /// Whether `ticks` has a spelling: a whole day, a time within a day, a year from 1 to 9999.
+    #[inline]
     pub fn can_write(self, ticks: i64) -> bool {
         match self {
             Self::Date { per_day } => ticks % per_day == 0 && DAYS.contains(&(ticks / per_day)),
             Self::Time { per_second } => (0..DAY_SECONDS * per_second).contains(&ticks),
             Self::Timestamp { per_second, .. } => {
-                DAYS.contains(&ticks.div_euclid(per_second * DAY_SECONDS))
+                let at_day = |day: i64| day.saturating_mul(per_second * DAY_SECONDS);
+                ticks >= at_day(*DAYS.start())
+                    && (ticks < at_day(DAYS.end() + 1) || per_second == BILLION)
             }
         }
     }
@@ -62,10 +65,13 @@ impl Clock {
             Self::Date { per_day } => write_date(ticks / per_day, out),
             Self::Time { per_second } => write_time(ticks, per_second, out),
             Self::Timestamp { per_second, zoned } => {
-                let per_day = per_second * DAY_SECONDS;
-                write_date(ticks.div_euclid(per_day), out);
-                out.push(b' ');
-                write_time(ticks.rem_euclid(per_day), per_second, out);
+                // With its unit a constant, each division becomes a multiplication.
+                match per_second {
+                    1_000 => write_timestamp(ticks, 1_000, out),
+                    1_000_000 => write_timestamp(ticks, 1_000_000, out),
+                    BILLION => write_timestamp(ticks, BILLION, out),
+                    _ => write_timestamp(ticks, per_second, out),
+                }
                 out.extend(zoned.then_some(b'Z'));
             }
         }
@@ -73,13 +79,23 @@ impl Clock {
 
     /// Reads any ISO 8601 spelling that this clock holds without rounding. No offset means UTC.
     pub fn read(self, text: &str) -> Option<i64> {
+        // arrow drops the digits past nanoseconds.
+        let fraction = text
+            .get("10:00:00.123456789".len()..)
+            .and(text.split_once('.'))
+            .map_or("", |(_, fraction)| fraction);
+        if fraction.bytes().take_while(u8::is_ascii_digit).skip(9).any(|digit| digit != b'0') {
+            return None;
+        }
         match self {
             Self::Time { per_second } => {
                 let nanos = string_to_time_nanoseconds(text).ok()?;
                 ticks(nanos / BILLION, nanos % BILLION, per_second)
             }
             _ => {
-                let time = read_instant(text)?;
+                // No count of seconds has a place for a leap second.
+                let time = read_instant(text)
+                    .filter(|time| i64::from(time.timestamp_subsec_nanos()) < BILLION)?;
                 self.at(time).filter(|_| match self {
                     Self::Timestamp { per_second, .. } => {
                         i64::from(time.timestamp_subsec_nanos()) % (BILLION / per_second) == 0
@@ -136,6 +152,13 @@ fn two_digits(value: u32) -> [u8; 2] {
     [b'0' + (value / 10) as u8, b'0' + (value % 10) as u8]
 }
 
+#[inline(always)]
+fn write_timestamp(ticks: i64, per_second: i64, out: &mut Vec<u8>) {
+    write_date(ticks.div_euclid(per_second * DAY_SECONDS), out);
+    out.push(b' ');
+    write_time(ticks.rem_euclid(per_second * DAY_SECONDS), per_second, out);
+}
+
 fn write_date(days: i64, out: &mut Vec<u8>) {
     let date = NaiveDate::from_epoch_days(days as i32).unwrap_or_default();
     let year = date.year() as u32;
@@ -144,6 +167,7 @@ fn write_date(days: i64, out: &mut Vec<u8>) {
     out.extend_from_slice(&[a, b, c, d, b'-', e, f, b'-', g, h]);
 }
 
+#[inline(always)]
 fn write_time(ticks: i64, per_second: i64, out: &mut Vec<u8>) {
     let seconds = (ticks / per_second) as u32;
     let ([a, b], [c, d]) = (two_digits(seconds / 3600), two_digits(seconds / 60 % 60));

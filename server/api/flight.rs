@@ -15,7 +15,7 @@ use tabledock::{
 };
 use tonic::{Request, Response, Status, Streaming};
 
-use super::{Replies, actions, blocking, caller, gate, get, put};
+use super::{Replies, actions, blocking, caller, flight_sql, gate, get, put};
 use crate::engine::Engine;
 
 type Reply<T> = Result<Response<T>, Status>;
@@ -47,6 +47,12 @@ fn flight_info(table: &Description, schema: &Schema, tickets: &[Ticket]) -> Resu
         .with_app_metadata(to_json(table)?))
 }
 
+impl Flight {
+    fn sql_call<T>(&self, request: &Request<T>) -> Result<flight_sql::Call, Status> {
+        Ok(flight_sql::Call::new(self.engine.clone(), caller(request)?, request.metadata()))
+    }
+}
+
 #[tonic::async_trait]
 impl FlightService for Flight {
     type HandshakeStream = Replies<HandshakeResponse>;
@@ -58,13 +64,24 @@ impl FlightService for Flight {
     type ListActionsStream = Replies<ActionType>;
 
     async fn do_put(&self, request: Request<Streaming<FlightData>>) -> Reply<Self::DoPutStream> {
+        let sql = self.sql_call(&request)?;
         let (engine, caller, mut messages) =
             (self.engine.clone(), caller(&request)?, request.into_inner());
         let first = put::first_message(&engine, &mut messages).await?;
+        if first
+            .flight_descriptor
+            .as_ref()
+            .is_some_and(|descriptor| flight_sql::is_command(&descriptor.cmd))
+        {
+            return Ok(Response::new(stream::iter([Ok(sql.put(first, messages).await?)]).boxed()));
+        }
         Ok(Response::new(put::put(engine, caller, first, messages)?))
     }
 
     async fn do_get(&self, request: Request<arrow_flight::Ticket>) -> Reply<Self::DoGetStream> {
+        if flight_sql::is_command(&request.get_ref().ticket) {
+            return Ok(Response::new(self.sql_call(&request)?.get(request.into_inner()).await?));
+        }
         Ok(Response::new(
             get::get(
                 self.engine.clone(),
@@ -76,13 +93,19 @@ impl FlightService for Flight {
     }
 
     async fn do_action(&self, request: Request<Action>) -> Reply<Self::DoActionStream> {
+        if flight_sql::is_command(&request.get_ref().body) {
+            let reply = self.sql_call(&request)?.action(request.into_inner()).await?;
+            return Ok(Response::new(stream::iter(reply.map(Ok)).boxed()));
+        }
         Ok(Response::new(
             actions::run(self.engine.clone(), caller(&request)?, request.into_inner()).await?,
         ))
     }
 
     async fn list_actions(&self, _: Request<Empty>) -> Reply<Self::ListActionsStream> {
-        Ok(Response::new(stream::iter(actions::list().map(Ok)).boxed()))
+        Ok(Response::new(
+            stream::iter(actions::list().chain(flight_sql::actions()).map(Ok)).boxed(),
+        ))
     }
 
     /// The criteria may be the name of a collection, or `collection/name`.
@@ -100,6 +123,11 @@ impl FlightService for Flight {
     }
 
     async fn get_flight_info(&self, request: Request<FlightDescriptor>) -> Reply<FlightInfo> {
+        if flight_sql::is_command(&request.get_ref().cmd) {
+            return Ok(Response::new(
+                self.sql_call(&request)?.flight_info(request.into_inner()).await?,
+            ));
+        }
         let (engine, caller, name) =
             (self.engine.clone(), caller(&request)?, table_at(request.get_ref())?);
         let (table, schema, tickets) = blocking(move || engine.shares(&caller, &name)).await?;
@@ -107,9 +135,13 @@ impl FlightService for Flight {
     }
 
     async fn get_schema(&self, request: Request<FlightDescriptor>) -> Reply<SchemaResult> {
-        let (engine, caller, name) =
-            (self.engine.clone(), caller(&request)?, table_at(request.get_ref())?);
-        let (_, schema) = blocking(move || engine.info(&caller, &name)).await?;
+        let schema = if flight_sql::is_command(&request.get_ref().cmd) {
+            Arc::new(self.sql_call(&request)?.schema(request.into_inner()).await?)
+        } else {
+            let (engine, caller, name) =
+                (self.engine.clone(), caller(&request)?, table_at(request.get_ref())?);
+            blocking(move || engine.info(&caller, &name)).await?.1
+        };
         Ok(Response::new(
             SchemaAsIpc::new(&schema, &IpcWriteOptions::default())
                 .try_into()

@@ -3,6 +3,7 @@
 pub mod actions;
 mod events;
 mod flight;
+mod flight_sql;
 pub mod gate;
 mod get;
 pub mod panics;

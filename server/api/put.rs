@@ -45,8 +45,12 @@ pub async fn first_message(
     engine: &Engine,
     messages: &mut Streaming<FlightData>,
 ) -> Result<FlightData> {
+    next_message(engine, messages).await?.ok_or_else(no_descriptor)
+}
+
+pub async fn next_message(engine: &Engine, messages: &mut Streaming<FlightData>) -> Next {
     let limits = engine.limits();
-    within(limits, receive(messages, limits)).await?.ok_or_else(no_descriptor)
+    within(limits, receive(messages, limits)).await
 }
 
 /// Saves `first` and the messages after it. Each commit gives a receipt.
@@ -141,7 +145,7 @@ fn with_waiting(
 fn no_descriptor() -> Error {
     error!(
         Invalid,
-        "the stream's first message needs a descriptor, whose command is the save request"
+        "the stream's first message needs a descriptor, whose command is the save request. ADBC sends none for a source with no batches"
     )
 }
 

@@ -123,8 +123,12 @@ impl Engine {
 
     fn lead(&self, table: &Arc<Table>) {
         let _lead = Lead(&table.queue);
-        let relieved = reserve::require().and_then(|()| self.relieve_backlog(table));
-        let locked = table.lock(self);
+        let mut relieved =
+            unwinding(|| reserve::require().and_then(|()| self.relieve_backlog(table)));
+        let locked = unwinding(|| table.lock(self)).or_else(|damage| {
+            relieved = Err(damage.clone());
+            table.lock_damaged(self).ok_or(damage)
+        });
         let (jobs, senders): (Vec<_>, Vec<_>) =
             std::mem::take(&mut table.queue.0.lock().jobs).into_iter().unzip();
         let results = match locked {
@@ -146,17 +150,12 @@ impl Engine {
         let mut group = Group { state: (*locked.state).clone(), entries: Vec::new() };
         let mut results: Vec<Result<Receipt>> = Vec::with_capacity(jobs.len());
         for (name, job) in jobs {
-            // A full disk, or a backlog that can't be applied, stops all but the drop that ends it.
+            // Damage, a full disk or a backlog that can't be applied stops all but a drop.
             let allowed = if job.mode == DROP { Ok(()) } else { relieved.clone() };
-            let plan = AssertUnwindSafe(|| {
-                allowed.and_then(|()| self.plan(table, locked, &mut group, (name, job)))
-            });
-            results.push(catch_unwind(plan).unwrap_or_else(|_| {
-                Err(error!(
-                    Internal,
-                    "planning failed unexpectedly; the daemon's log has the cause"
-                ))
-            }));
+            results
+                .push(allowed.and_then(|()| {
+                    unwinding(|| self.plan(table, locked, &mut group, (name, job)))
+                }));
         }
         if !group.entries.is_empty() {
             match self.write(locked, group) {
@@ -167,7 +166,7 @@ impl Engine {
                     .for_each(|result| *result = Err(error.clone())),
             }
         }
-        if table.folder().is_some() {
+        if table.folder().is_some() && table.loaded().is_some() {
             self.upkeep.note_use(table, true);
         }
         results
@@ -268,6 +267,13 @@ impl Engine {
         slot.publish(commits);
         Ok(())
     }
+}
+
+/// A panic fails the job that caused it, and not the others in the queue.
+fn unwinding<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    let unexpected =
+        |_| error!(Internal, "the commit failed unexpectedly; the daemon's log has the cause");
+    catch_unwind(AssertUnwindSafe(work)).map_err(unexpected)?
 }
 
 /// Commits that are planned and not yet written.

@@ -39,6 +39,8 @@ pub struct Draft<'a> {
     version: u64,
     /// The table before this commit.
     pub before: Option<&'a Contents>,
+    /// Whether it existed. One that is damaged does, with no `before`.
+    existed: bool,
     pub outcome: Outcome,
 }
 
@@ -67,6 +69,7 @@ impl<'a> Draft<'a> {
             time,
             version: state.version() + 1,
             before: state.contents.as_ref(),
+            existed: state.last.as_ref().is_some_and(|last| last.summary.kind.is_some()),
             outcome,
         }
     }
@@ -202,7 +205,10 @@ impl<'a> Draft<'a> {
     }
 
     pub fn drop_table(&mut self) -> Result<()> {
-        let deleted = self.contents()?.total_rows;
+        if !self.existed {
+            return Err(self.engine.not_found(self.name));
+        }
+        let deleted = self.total_rows();
         self.outcome =
             Outcome { counts: Counts { deleted, ..Counts::default() }, ..Outcome::default() };
         Ok(())
@@ -252,7 +258,7 @@ impl<'a> Draft<'a> {
         let receipt = Receipt {
             table: table.to_string(),
             version: self.version,
-            created: self.before.is_none(),
+            created: !self.existed,
             changed,
             counts: *counts,
             total_rows: self.total_rows(),

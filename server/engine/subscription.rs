@@ -206,7 +206,8 @@ fn from_journals(
     let page = PAGE.max(4 * tables.len());
     let mut earliest = BTreeMap::new();
     for table in tables {
-        if table.state(engine)?.sequence() <= after {
+        // A table whose rows are damaged may still have its events.
+        if table.state(engine).is_ok_and(|state| state.sequence() <= after) {
             continue;
         }
         let Some(journal) = table.read_journal()? else { continue };

@@ -1,6 +1,7 @@
 //! One table: its present state, and the lock under which that changes.
 
 use std::{
+    collections::HashSet,
     path::{Path, PathBuf},
     sync::{
         Arc, OnceLock,
@@ -16,7 +17,7 @@ use crate::store::{
     contents::Contents,
     disk,
     journal::Journal,
-    recovery::{State, recover},
+    recovery::{self, State, recover},
 };
 
 /// Each takes three file descriptors. Past this many, a journal is closed after each use.
@@ -90,6 +91,15 @@ impl Table {
 
     pub fn lock<'a>(self: &'a Arc<Self>, engine: &'a Engine) -> Result<Locked<'a>> {
         self.locked(engine, self.journal.lock())
+    }
+
+    /// For a table that can't be recovered: its versions without its rows, which is enough to drop
+    /// it. `None` if its journal doesn't give even that.
+    pub fn lock_damaged<'a>(&'a self, engine: &'a Engine) -> Option<Locked<'a>> {
+        let journal = self.journal.lock();
+        let state =
+            recovery::versions_only(self.folder().filter(|_| self.loaded().is_none())?).ok()??;
+        Some(Locked { table: self, engine, journal, state: state.into() })
     }
 
     /// For background work, which must not wait behind a long commit.
@@ -166,13 +176,10 @@ impl Locked<'_> {
 
     /// Shows `next` to readers. The files that only the old state needed go when its readers do.
     pub fn install(&mut self, next: State) {
-        let needed: Vec<_> = next.contents.iter().flat_map(Contents::files).collect();
-        needed.iter().for_each(|file| file.keep());
-        for file in self.state.contents.iter().flat_map(Contents::files) {
-            if !needed.iter().any(|kept| Arc::ptr_eq(kept, file)) {
-                file.retire();
-            }
-        }
+        let needed = next.contents.iter().flat_map(Contents::files).inspect(|file| file.keep());
+        let needed: HashSet<_> = needed.map(Arc::as_ptr).collect();
+        let held = self.state.contents.iter().flat_map(Contents::files);
+        held.filter(|file| !needed.contains(&Arc::as_ptr(file))).for_each(|file| file.retire());
         let next = Arc::new(next);
         *self.table.state.write() = Some(next.clone());
         self.state = next;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow::{
     array::{Array, ArrayRef, AsArray, StringArray, new_null_array},
     compute::cast,
-    datatypes::{DataType, Float64Type},
+    datatypes::{DataType, FieldRef, Float64Type},
 };
 use tabledock::text::{self, time::Clock};
 
@@ -29,6 +29,9 @@ pub fn exactly(column: &ArrayRef, to: &DataType) -> Result<ArrayRef, Inexact> {
     };
     let hopeless = Inexact { row };
     let (converted, back) = match (from, to) {
+        _ if fill_nulls(from, to).as_ref() == Some(to) => {
+            return cast(column, to).map_err(|_| hopeless);
+        }
         _ if is_related(from, to) => {
             let converted = cast(column, to).map_err(|_| hopeless)?;
             let back = cast(&converted, from).map_err(|_| hopeless)?;
@@ -59,6 +62,29 @@ pub fn all_convert(batches: Batches, at: usize, to: &DataType) -> tabledock::Res
     Ok(true)
 }
 
+/// The type that both are, once each takes the other's type wherever it has the null type. A batch
+/// of empty lists arrives as `list<null>`, and that is no difference from `list<int64>`.
+pub fn fill_nulls(a: &DataType, b: &DataType) -> Option<DataType> {
+    use DataType::*;
+    let field = |a: &FieldRef, b: &FieldRef| {
+        let filled = fill_nulls(a.data_type(), b.data_type()).filter(|_| a.name() == b.name())?;
+        Some(Arc::new(a.as_ref().clone().with_data_type(filled)))
+    };
+    match (a, b) {
+        _ if a == b => Some(a.clone()),
+        (Null, other) | (other, Null) => Some(other.clone()),
+        (List(a), List(b)) => field(a, b).map(List),
+        (FixedSizeList(a, size), FixedSizeList(b, same)) if size == same => {
+            Some(FixedSizeList(field(a, b)?, *size))
+        }
+        (Map(a, sorted), Map(b, same)) if sorted == same => Some(Map(field(a, b)?, *sorted)),
+        (Struct(a), Struct(b)) if a.len() == b.len() => {
+            a.iter().zip(b).map(|(a, b)| field(a, b)).collect::<Option<_>>().map(Struct)
+        }
+        _ => None,
+    }
+}
+
 /// Whether a cast between the types keeps the meaning. A number is not a timestamp, though it
 /// would survive the trip.
 fn is_related(a: &DataType, b: &DataType) -> bool {
@@ -75,7 +101,7 @@ fn is_related(a: &DataType, b: &DataType) -> bool {
         _ => None,
     };
     let (ours, theirs) = (children(a), children(b));
-    let has_twin = |our: &Arc<arrow::datatypes::Field>| {
+    let has_twin = |our: &FieldRef| {
         theirs.iter().any(|their| {
             let (a, b) = (our.data_type(), their.data_type());
             our.name() == their.name() && (a == b || a.is_null() || b.is_null() || is_related(a, b))
@@ -206,6 +232,8 @@ mod tests {
             ("2026-01-31 10:00:00", "timestamp[us, Europe/Oslo]", false),
             ("2026-01-31 10:00:00.5", "timestamp[s]", false),
             ("2026-01-31 10:00:00", "date", false),
+            ("2026-01-31 10:00:00.1234567891", "timestamp[ns]", false),
+            ("2016-12-31 23:59:60", "timestamp[s]", false),
         ] {
             assert_eq!(converts(StringArray::from(vec![text]), to), exact, "{text} as {to}");
         }

@@ -3,7 +3,11 @@
 //! A [`Run`] is a sorted index into batches that stay as they arrived. Slicing, matching and
 //! merging runs touches only the index; rows are copied once, when someone gathers them.
 
-use std::{cmp::Ordering, ops::Range, sync::Arc};
+use std::{
+    cmp::Ordering,
+    ops::Range,
+    sync::{Arc, LazyLock},
+};
 
 use arrow::{
     array::{Array, ArrayRef, RecordBatch, RecordBatchOptions},
@@ -16,15 +20,25 @@ use super::key::{self, Block, Entry, Key};
 /// How much of a table is handled at once: it fits a core's cache, and one Flight message.
 pub const CHUNK_BYTES: usize = 2 << 20;
 const CHUNK_ROWS: usize = 1 << 16;
+/// Within so many rows, doubling steps find a key sooner than a binary search of the rest.
+const NEAR: usize = 64;
 
 /// Runs whose keys ascend from one to the next.
 pub type Runs = Box<dyn Iterator<Item = Result<Run>> + Send>;
 
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct Run {
     blocks: Arc<[Arc<Block>]>,
     entries: Arc<Vec<Entry>>,
     range: Range<usize>,
+}
+
+impl Default for Run {
+    /// Most runs of a small commit are empty, so they share one allocation.
+    fn default() -> Self {
+        static EMPTY: LazyLock<Run> = LazyLock::new(|| Run::new(Vec::new(), Vec::new()));
+        EMPTY.clone()
+    }
 }
 
 /// Positions in two runs that hold the same keys.
@@ -103,6 +117,9 @@ impl Run {
     fn seek(&self, start: usize, bound: Key<'_>) -> usize {
         let below = |&entry: &Entry| Key { entry, blocks: &self.blocks }.compare(bound).is_lt();
         let (entries, mut low, mut step) = (self.entries(), start, 1);
+        if entries.get(start + NEAR).is_some_and(below) {
+            return start + NEAR + entries[start + NEAR..].partition_point(below);
+        }
         while entries.get(low + step - 1).is_some_and(below) {
             (low, step) = (low + step, step * 2);
         }
@@ -139,8 +156,8 @@ impl Run {
 
     /// The rows at ascending `positions`.
     pub fn pick(&self, positions: &[u32]) -> Self {
-        if positions.len() == self.len() {
-            return self.clone();
+        if positions.is_empty() || positions.len() == self.len() {
+            return if positions.is_empty() { Self::default() } else { self.clone() };
         }
         let mut picked = Builder::new(positions.len());
         let mut source = picked.source(self);
@@ -210,8 +227,9 @@ impl Run {
 
     /// Joins runs whose keys ascend from one to the next.
     pub fn concat(runs: &[Self]) -> Self {
-        if let [only] = runs {
-            return only.clone();
+        let mut with_rows = runs.iter().filter(|run| !run.is_empty());
+        if let (only, None) = (with_rows.next(), with_rows.next()) {
+            return only.cloned().unwrap_or_default();
         }
         let mut joined = Builder::new(runs.iter().map(Self::len).sum());
         for run in runs {

@@ -9,7 +9,7 @@ use tabledock::{
 };
 
 use super::{
-    convert::wider_types,
+    convert::{fill_nulls, wider_types},
     definition::{Columns, Definition, Design, RoleNames},
     request::{DatasetSave, ResultsetSave},
 };
@@ -57,12 +57,15 @@ pub fn dataset(
             continue;
         };
         let (held, given) = (field.data_type().clone(), incoming.field(source).data_type());
-        if held == *given || given.is_null() || (values.is_all_null(source) && !held.is_null()) {
-            continue;
-        }
-        if held.is_null() {
-            *field = incoming.field(source).clone().with_name(name).into();
-            continue;
+        match fill_nulls(&held, given) {
+            Some(filled) if filled == held => continue,
+            Some(filled) => {
+                *field =
+                    incoming.field(source).clone().with_name(name).with_data_type(filled).into();
+                continue;
+            }
+            None if values.is_all_null(source) => continue,
+            None => {}
         }
         let mut difference =
             format!("column {name:?} is {}, but stored as {}", type_name(given), type_name(&held));

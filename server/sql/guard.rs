@@ -47,6 +47,8 @@ pub struct Seen {
     pub written: Option<String>,
     /// The columns that an `UPDATE` sets.
     pub set: Vec<String>,
+    /// Each table and column that is read.
+    pub read: HashSet<(String, String)>,
     /// What was refused.
     pub refused: Option<String>,
 }
@@ -89,6 +91,7 @@ pub fn confine(
                 .contains(&function_name.to_ascii_lowercase()))
             .then(|| format!("the function {function_name}")),
             AuthAction::Read { table_name, column_name } => {
+                seen.read.insert((table_name.to_owned(), column_name.to_owned()));
                 // Counting the rows of a WITH table looks like a read of no column.
                 let folded = table_name.to_ascii_lowercase();
                 let is_counted = column_name.is_empty()

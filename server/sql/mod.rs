@@ -5,13 +5,18 @@
 //! changes nothing: its rows are recorded, and the engine commits them like a save's.
 
 mod collations;
+mod conflict;
 mod cursor;
 mod exposure;
 mod guard;
+mod intent;
 mod memory;
+mod parameters;
+mod pitfalls;
 mod recorder;
 mod results;
 mod session;
+mod shape;
 mod tokens;
 mod vtab;
 mod wide;
@@ -22,9 +27,12 @@ use std::{
     time::{Duration, Instant},
 };
 
-use arrow::datatypes::SchemaRef;
-pub use recorder::{Conflict, Writes};
-use tabledock::{Result, bail, protocol::TableName};
+use arrow::datatypes::{Schema, SchemaRef};
+pub use conflict::Conflict;
+pub use intent::Intent;
+pub use parameters::Parameters;
+pub use recorder::Writes;
+use tabledock::{Error, Result, bail, error, protocol::TableName};
 
 use self::session::Session;
 use crate::{
@@ -52,11 +60,16 @@ pub fn configure(temporary: &Path) -> Result<()> {
     )?)
 }
 
-/// Splits a script, and refuses any statement that isn't a query or a write of rows.
-pub fn statements(script: &str) -> Result<Vec<&str>> {
+fn check_size(script: &str) -> Result<()> {
     if script.len() > MAX_SCRIPT_BYTES {
         bail!(Exhausted, "the SQL is over the limit of {MAX_SCRIPT_BYTES} bytes");
     }
+    Ok(())
+}
+
+/// Splits a script, and refuses any statement that isn't a query or a write of rows.
+pub fn statements(script: &str) -> Result<Vec<&str>> {
+    check_size(script)?;
     if script.contains('\0') {
         bail!(Invalid, "SQL can't hold a NUL character");
     }
@@ -94,7 +107,14 @@ pub fn check_is_query(sql: &str) -> Result<()> {
     Ok(())
 }
 
-/// The limits that all statements of one request share.
+/// What a statement takes and gives.
+pub struct Shape {
+    /// Empty for a write. A computed column whose type depends on its values is null here.
+    pub columns: Schema,
+    pub parameters: usize,
+}
+
+/// The limits and the parameters that all statements of one request share.
 pub struct Sandbox {
     timeout: Duration,
     started: Instant,
@@ -102,13 +122,47 @@ pub struct Sandbox {
     /// A result is spooled before it is sent, since a column's type depends on all its values.
     result_bytes: usize,
     scratch: Arc<Scratch>,
+    parameters: Option<Parameters>,
 }
 
 impl Sandbox {
     pub fn new(timeout: Duration, daemon_memory: usize, scratch: &Arc<Scratch>) -> Self {
         let (memory, result_bytes) =
             ((daemon_memory / 4).max(32 << 20), daemon_memory.saturating_mul(8).max(1 << 30));
-        Self { timeout, started: Instant::now(), memory, result_bytes, scratch: scratch.clone() }
+        Self {
+            timeout,
+            started: Instant::now(),
+            memory,
+            result_bytes,
+            scratch: scratch.clone(),
+            parameters: None,
+        }
+    }
+
+    /// With the same deadline.
+    pub fn with(&self, parameters: Option<Parameters>) -> Self {
+        Self { parameters, scratch: self.scratch.clone(), ..*self }
+    }
+
+    fn out_of_time(&self) -> Error {
+        error!(Exhausted, "SQL: it was stopped at the time limit of {:?}", self.timeout)
+    }
+
+    /// Of a script's first statement. Nothing is run.
+    pub fn shape(&self, script: &str, tables: &dyn Tables) -> Result<Shape> {
+        Session::new(self, statements(script)?.first().copied().unwrap_or(script), tables)?.shape()
+    }
+
+    /// A sandbox for each row of parameters, if each run of a write must see the runs before it.
+    /// Otherwise one serves for all rows, which is much faster.
+    pub fn one_by_one<'a>(
+        &'a self,
+        statement: &str,
+        tables: &dyn Tables,
+    ) -> Result<Option<impl Iterator<Item = Self> + use<'a>>> {
+        let Some(parameters) = &self.parameters else { return Ok(None) };
+        let is_needed = Session::new(self, statement, tables)?.reads_its_writes()?;
+        Ok(is_needed.then(move || parameters.one_by_one().map(move |row| self.with(Some(row)))))
     }
 
     pub fn query(&self, sql: &str, tables: &dyn Tables) -> Result<(SchemaRef, Batches)> {

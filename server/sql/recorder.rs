@@ -5,14 +5,20 @@ use std::sync::Arc;
 use arrow::{
     array::{ArrayRef, AsArray, BooleanArray, RecordBatch},
     compute::{filter_record_batch, not},
+    datatypes::{DataType, Float64Type},
     row::{RowConverter, SortField},
 };
 use rusqlite::types::ValueRef;
 use tabledock::{Result, bail, error, protocol::type_name, text::value_text};
 
-use super::tokens::{Token, main_clause};
+use super::{
+    conflict::{Conflict, OnConflict},
+    exposure::DOUBLE_DIGITS,
+    tokens::{Token, main_clause},
+};
 use crate::{
     rules::{
+        convert::{self, Inexact},
         definition::{Columns, Definition},
         key,
         run::CHUNK_BYTES,
@@ -24,37 +30,14 @@ use crate::{
     },
 };
 
-/// What to do when an inserted key is stored already.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Conflict {
-    Refuse,
-    Ignore,
-    Replace,
-}
-
-impl Conflict {
-    fn of(tokens: &[Token<'_>]) -> Self {
-        match main_clause(tokens) {
-            [verb, ..] if verb.is_any(&["REPLACE"]) => Self::Replace,
-            [_, or, action, ..] if or.is_any(&["OR"]) && action.is_any(&["REPLACE"]) => {
-                Self::Replace
-            }
-            [verb, or, action, ..]
-                if verb.is_any(&["INSERT"]) && or.is_any(&["OR"]) && action.is_any(&["IGNORE"]) =>
-            {
-                Self::Ignore
-            }
-            _ => Self::Refuse,
-        }
-    }
-}
-
 /// To be applied in the order of the fields. Batches name their columns.
 pub struct Writes {
     pub deleted: Spool,
     /// Keys, and the columns that were set.
     pub updated: Spool,
     pub inserted: Spool,
+    /// Under [`Conflict::Update`], the keys of `inserted` and the columns to overwrite.
+    pub overwritten: Spool,
     pub conflict: Conflict,
     pub warnings: Vec<String>,
 }
@@ -63,6 +46,8 @@ pub struct Recorder {
     table: Arc<Definition>,
     /// The columns whose new values are recorded.
     columns: Vec<(usize, Collector)>,
+    /// Those of them that an `ON CONFLICT` overwrites.
+    overwritten: Vec<usize>,
     /// How SQLite names each deleted or updated row.
     old_rows: Collector,
     verb: Verb,
@@ -87,6 +72,7 @@ impl Recorder {
         table: &Arc<Definition>,
         tokens: &[Token<'_>],
         set: &[String],
+        on_conflict: &OnConflict,
         most_bytes: usize,
         scratch: &Arc<Scratch>,
     ) -> Result<Self> {
@@ -108,16 +94,24 @@ impl Recorder {
                 format!("column {:?} was passed over: the daemon sets it", table.column_name(at))
             })
             .collect();
-        let [deleted, updated, inserted] = [(); 3].map(|()| Spool::new(scratch));
+        let [deleted, updated, inserted, overwritten] = [(); 4].map(|()| Spool::new(scratch));
         Ok(Self {
             table: table.clone(),
             columns: columns.map(|at| (at, Collector::default())).collect(),
+            overwritten: on_conflict.overwritten(table)?,
             old_rows: Collector::default(),
             verb,
             rows: 0,
             bytes: 0,
             most_bytes,
-            writes: Writes { deleted, updated, inserted, conflict: Conflict::of(tokens), warnings },
+            writes: Writes {
+                deleted,
+                updated,
+                inserted,
+                overwritten,
+                conflict: on_conflict.action,
+                warnings,
+            },
         })
     }
 
@@ -155,7 +149,7 @@ impl Recorder {
         let mut values = Vec::new();
         for (at, column) in &mut self.columns {
             let (gathered, field) = (column.finish(), table.schema.field(*at));
-            let array = typed(&gathered, field.data_type()).map_err(|bad| {
+            let array = storable(&gathered, field.data_type()).map_err(|bad| {
                 let (value, to) = (value_text(&gathered, bad.row), type_name(field.data_type()));
                 error!(
                     Mismatch,
@@ -171,9 +165,15 @@ impl Recorder {
             )
         };
         let old_keys = if self.verb == Verb::Insert { Vec::new() } else { self.old_keys()? };
-        let Writes { deleted, updated, inserted, .. } = &mut self.writes;
+        let Writes { deleted, updated, inserted, overwritten, conflict, .. } = &mut self.writes;
         match self.verb {
-            Verb::Insert => inserted.push(batch(&values)?)?,
+            Verb::Insert => {
+                inserted.push(batch(&values)?)?;
+                if *conflict == Conflict::Update {
+                    values.retain(|(at, _)| self.overwritten.contains(at));
+                    overwritten.push(batch(&values)?)?;
+                }
+            }
             Verb::Delete => deleted.push(batch(&old_keys)?)?,
             Verb::Update => updated.push(batch(&[old_keys, values].concat())?)?,
             Verb::Move => {
@@ -216,5 +216,24 @@ impl Recorder {
             }
         };
         Ok(table.key.iter().copied().zip(columns).collect())
+    }
+}
+
+/// Like [`typed`], but a double must not overflow a float, nor lose digits that a decimal keeps.
+fn storable(gathered: &ArrayRef, to: &DataType) -> Result<ArrayRef, Inexact> {
+    let scale = convert::digits(to).filter(|_| !to.is_integer()).map(|(_, scale)| i32::from(scale));
+    let is_lost = |real: f64| match (to, scale) {
+        (DataType::Float32, _) => real.is_finite() && (real as f32).is_infinite(),
+        (_, Some(scale)) => {
+            let exact_below = |scale: i32| 10f64.powi(DOUBLE_DIGITS as i32 - scale);
+            let is_short = || format!("{real:.0$e}", DOUBLE_DIGITS - 1).parse::<f64>() == Ok(real);
+            real.abs() >= exact_below(0) || (real.abs() >= exact_below(scale) && !is_short())
+        }
+        _ => false,
+    };
+    let reals = gathered.as_primitive_opt::<Float64Type>();
+    match reals.and_then(|reals| reals.iter().position(|real| real.is_some_and(is_lost))) {
+        Some(row) => Err(Inexact { row }),
+        None => typed(gathered, to),
     }
 }

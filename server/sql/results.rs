@@ -30,10 +30,29 @@ pub struct Results {
     most_bytes: usize,
 }
 
-struct Column {
-    name: String,
+/// What is known of a column before the query runs.
+pub struct Heading {
+    pub name: String,
     /// The table's column that it comes from.
-    origin: Option<FieldRef>,
+    pub origin: Option<FieldRef>,
+    /// Its type, if it has neither an origin nor any values.
+    pub expected: DataType,
+}
+
+impl Heading {
+    /// `found` holds all its values, and is null if it has none.
+    pub fn field(self, found: DataType) -> Field {
+        match self.origin {
+            Some(origin) if found.is_null() || found == *origin.data_type() => {
+                origin.as_ref().clone().with_name(self.name)
+            }
+            _ => Field::new(self.name, if found.is_null() { self.expected } else { found }, true),
+        }
+    }
+}
+
+struct Column {
+    heading: Heading,
     values: Collector,
     /// Holds all values so far.
     data_type: DataType,
@@ -42,19 +61,15 @@ struct Column {
 }
 
 impl Results {
-    pub fn new(
-        columns: impl Iterator<Item = (String, Option<FieldRef>)>,
-        sandbox: &Sandbox,
-    ) -> Self {
-        let column = |(name, origin)| Column {
-            name,
-            origin,
+    pub fn new(headings: Vec<Heading>, sandbox: &Sandbox) -> Self {
+        let column = |heading| Column {
+            heading,
             values: Collector::default(),
             data_type: DataType::Null,
             fits_double: true,
         };
         Self {
-            columns: columns.map(column).collect(),
+            columns: headings.into_iter().map(column).collect(),
             spool: Spool::new(&sandbox.scratch),
             rows: 0,
             bytes: 0,
@@ -90,8 +105,8 @@ impl Results {
         if self.rows > 0 {
             self.flush()?;
         }
-        let schema =
-            Arc::new(Schema::new(self.columns.into_iter().map(Column::field).collect::<Vec<_>>()));
+        let fields = self.columns.into_iter().map(|column| column.heading.field(column.data_type));
+        let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
         let target = schema.clone();
         let batches = self.spool.drain().map(move |batch| {
             let batch = batch?;
@@ -117,7 +132,11 @@ impl Column {
     fn take(&mut self) -> ArrayRef {
         use DataType::*;
         let gathered = self.values.finish();
-        let own = self.origin.as_ref().and_then(|origin| typed(&gathered, origin.data_type()).ok());
+        let own = self
+            .heading
+            .origin
+            .as_ref()
+            .and_then(|origin| typed(&gathered, origin.data_type()).ok());
         let values = own.unwrap_or(gathered);
         if values.data_type().is_numeric() && self.fits_double {
             self.fits_double =
@@ -135,14 +154,5 @@ impl Column {
             self.data_type = Utf8;
         }
         values
-    }
-
-    fn field(self) -> Field {
-        match self.origin {
-            Some(origin) if self.data_type.is_null() || self.data_type == *origin.data_type() => {
-                origin.as_ref().clone().with_name(self.name)
-            }
-            _ => Field::new(self.name, self.data_type, true),
-        }
     }
 }

@@ -2,24 +2,27 @@
 
 use std::{collections::HashSet, sync::Arc};
 
-use arrow::datatypes::{FieldRef, SchemaRef};
+use arrow::datatypes::{DataType, FieldRef, Schema, SchemaRef};
 use parking_lot::Mutex;
-use rusqlite::{Connection, ErrorCode, Statement};
+use rusqlite::{Connection, ErrorCode, Row, Statement};
 use tabledock::{
     Error, Result, bail, error, hint,
     protocol::{Format, TableName},
+    text::time::Clock,
 };
 
 use super::{
-    Sandbox, Tables, collations,
+    Sandbox, Shape, Tables, collations,
+    conflict::OnConflict,
     exposure::may_be_wide,
     guard::{self, JSON_TABLES, Seen},
-    memory,
+    memory, pitfalls,
     recorder::{Recorder, Writes},
-    results::Results,
+    results::{Heading, Results},
+    shape,
     tokens::{self, Token},
     vtab::{self, Exposed, Stop},
-    wide,
+    wide::{self, Collated},
 };
 use crate::{
     rules::{Batches, definition::Columns},
@@ -30,6 +33,7 @@ pub struct Session<'a> {
     sandbox: &'a Sandbox,
     sql: &'a str,
     tokens: Vec<Token<'a>>,
+    on_conflict: OnConflict,
     collection: &'a dyn Tables,
     /// Each table that the statement may name, and its wide columns.
     tables: Vec<(View, Vec<usize>)>,
@@ -45,7 +49,11 @@ struct Attempt {
 
 impl<'a> Session<'a> {
     pub fn new(sandbox: &'a Sandbox, sql: &'a str, collection: &'a dyn Tables) -> Result<Self> {
-        let tokens = tokens::scan(sql);
+        let mut tokens = tokens::scan(sql);
+        pitfalls::check(&tokens)?;
+        let (on_conflict, clause) = OnConflict::of(&tokens)?;
+        let sql = clause.map_or(sql, |at| &sql[..tokens[at].start]);
+        tokens.truncate(clause.unwrap_or(tokens.len()));
         let (mut tried, mut tables) = (HashSet::new(), Vec::new());
         for name in tokens.iter().filter_map(Token::name) {
             // SQLite keeps such names for itself.
@@ -56,7 +64,7 @@ impl<'a> Session<'a> {
                 tables.extend(collection.view(&name)?.map(|view| (view, Vec::new())));
             }
         }
-        Ok(Self { sandbox, sql, tokens, collection, tables })
+        Ok(Self { sandbox, sql, tokens, on_conflict, collection, tables })
     }
 
     /// The table that the statement writes, if any. Nothing is run.
@@ -77,25 +85,90 @@ impl<'a> Session<'a> {
         Ok(Some(table.name.clone()))
     }
 
-    pub fn query(self) -> Result<(SchemaRef, Batches)> {
-        self.run(|session, attempt, mut statement| {
-            // Names come from the statement as it was written.
-            let written = session.prepare(attempt, session.sql)?;
-            let columns = written.columns_with_metadata();
-            let columns = columns.map(|column| {
-                (column.name().to_owned(), attempt.field(column.table_name(), column.origin_name()))
-            });
-            let (mut results, mut rows) =
-                (Results::new(columns, session.sandbox), statement.raw_query());
-            while let Some(row) = rows.next().map_err(|cause| session.explain(attempt, cause))? {
-                results.push(row)?;
+    /// Nothing is run.
+    pub fn shape(&self) -> Result<Shape> {
+        let attempt = self.attempt()?;
+        let statement = self.prepare(&attempt, self.sql)?;
+        let fields =
+            self.headings(&attempt)?.into_iter().map(|heading| heading.field(DataType::Null));
+        Ok(Shape {
+            columns: Schema::new(fields.collect::<Vec<_>>()),
+            parameters: statement.parameter_count(),
+        })
+    }
+
+    /// Whether a run of this write could come out differently for the runs before it.
+    pub fn reads_its_writes(&self) -> Result<bool> {
+        let attempt = self.attempt()?;
+        self.prepare(&attempt, self.sql)?;
+        let Some(written) = attempt.written() else { return Ok(false) };
+        let is_table = |name: &str| name.eq_ignore_ascii_case(&written.name);
+        let mentions = self.tokens.iter().enumerate().filter(|(at, token)| {
+            token.name().is_some_and(|name| is_table(&name))
+                && self.tokens.get(at + 1).is_none_or(|next| next.text != ".")
+        });
+        let (table, seen) = (&written.view.definition, attempt.seen.lock());
+        let changes_what_it_reads = table.all_columns().into_iter().any(|at| {
+            let name = table.column_name(at);
+            let is_set = seen.set.iter().any(|set| set == name);
+            let is_read = seen.read.iter().any(|(of, column)| is_table(of) && column == name);
+            (is_set && table.key.contains(&at)) || (is_read && (is_set || table.is_stamp(at)))
+        });
+        Ok(mentions.count() > 1 || changes_what_it_reads)
+    }
+
+    /// Names come from the statement as it was written.
+    fn headings(&self, attempt: &Attempt) -> Result<Vec<Heading>> {
+        let written = self.prepare(attempt, self.sql)?;
+        let traceable = shape::without_extremes(self.sql, &self.tokens)
+            .and_then(|sql| attempt.connection.prepare(&sql).ok());
+        let origins = traceable.as_ref().unwrap_or(&written).columns_with_metadata();
+        let expected = shape::expected_types(&self.tokens, written.column_count());
+        let columns = written.columns_with_metadata().zip(origins).zip(expected);
+        let headings = columns.map(|((column, origin), expected)| Heading {
+            name: column.name().to_owned(),
+            origin: attempt.field(origin.table_name(), origin.origin_name()),
+            expected,
+        });
+        Ok(headings.collect())
+    }
+
+    /// Runs the statement, once for each row of parameters if there are any.
+    fn each_row(
+        &self,
+        attempt: &Attempt,
+        mut statement: Statement<'_>,
+        mut take: impl FnMut(&Row<'_>) -> Result<()>,
+    ) -> Result<()> {
+        let mut run = |statement: &mut Statement<'_>| -> Result<()> {
+            // SQLite looks at the clock only in a run that is long by itself.
+            if self.sandbox.started.elapsed() > self.sandbox.timeout {
+                return Err(self.sandbox.out_of_time());
             }
+            let mut rows = statement.raw_query();
+            while let Some(row) = rows.next().map_err(|cause| self.explain(attempt, cause))? {
+                take(row)?;
+            }
+            Ok(())
+        };
+        match &self.sandbox.parameters {
+            Some(parameters) => parameters.bind_each(&mut statement, run),
+            None if statement.parameter_count() == 0 => run(&mut statement),
+            None => bail!(Invalid, "SQL: the statement has parameters, and no values for them"),
+        }
+    }
+
+    pub fn query(self) -> Result<(SchemaRef, Batches)> {
+        self.run(|session, attempt, statement| {
+            let mut results = Results::new(session.headings(attempt)?, session.sandbox);
+            session.each_row(attempt, statement, |row| results.push(row))?;
             results.finish()
         })
     }
 
     pub fn write(self) -> Result<Writes> {
-        self.run(|session, attempt, mut statement| {
+        self.run(|session, attempt, statement| {
+            pitfalls::check_wide_write(&session.tokens, &session.collated().wide)?;
             let (Sandbox { result_bytes, scratch, .. }, set) =
                 (session.sandbox, attempt.seen.lock().set.clone());
             let table =
@@ -104,11 +177,11 @@ impl<'a> Session<'a> {
                 &table.view.definition,
                 &session.tokens,
                 &set,
+                &session.on_conflict,
                 *result_bytes,
                 scratch,
             )?);
-            let mut rows = statement.raw_query();
-            while rows.next().map_err(|cause| session.explain(attempt, cause))?.is_some() {}
+            session.each_row(attempt, statement, |_| Ok(()))?;
             let recorder = table.recorder.lock().take();
             recorder.ok_or_else(|| error!(Internal, "the statement's writes were lost"))?.finish()
         })
@@ -132,19 +205,25 @@ impl<'a> Session<'a> {
         }
     }
 
-    fn exact_sql(&self) -> String {
+    fn fields(&self) -> impl Iterator<Item = &FieldRef> {
+        self.tables.iter().flat_map(|(view, _)| view.definition.schema.fields())
+    }
+
+    fn collated(&self) -> Collated<'_> {
         let wide = self
             .tables
             .iter()
             .flat_map(|(view, wide)| wide.iter().map(|&at| view.definition.column_name(at)));
-        let wide: Vec<&str> = wide.collect();
-        let mut fields = self.tables.iter().flat_map(|(view, _)| view.definition.schema.fields());
-        match !wide.is_empty()
-            || (tokens::writes(&self.tokens) && fields.any(|field| may_be_wide(field.data_type())))
-        {
-            true => wide::rewrite(self.sql, &self.tokens, &wide),
-            false => self.sql.to_owned(),
-        }
+        let times = self.fields().filter(|field| Clock::of(field.data_type()).is_some());
+        Collated { wide: wide.collect(), times: times.map(|field| field.name().as_str()).collect() }
+    }
+
+    fn exact_sql(&self) -> String {
+        let columns = self.collated();
+        let keep_literals = !columns.wide.is_empty()
+            || (tokens::writes(&self.tokens)
+                && self.fields().any(|field| may_be_wide(field.data_type())));
+        wide::rewrite(self.sql, &self.tokens, &columns, keep_literals)
     }
 
     fn attempt(&self) -> Result<Attempt> {
@@ -192,28 +271,18 @@ impl<'a> Session<'a> {
     }
 
     fn prepare<'c>(&self, attempt: &'c Attempt, sql: &str) -> Result<Statement<'c>> {
-        let statement =
-            attempt.connection.prepare(sql).map_err(|cause| self.explain(attempt, cause))?;
-        if statement.parameter_count() > 0 {
-            bail!(Invalid, "SQL: the statement has parameters, and no values for them");
-        }
-        Ok(statement)
+        attempt.connection.prepare(sql).map_err(|cause| self.explain(attempt, cause))
     }
 
     fn explain(&self, attempt: &Attempt, cause: rusqlite::Error) -> Error {
-        let Sandbox { timeout, memory, .. } = self.sandbox;
+        let memory = self.sandbox.memory;
         if let Some(refused) = attempt.seen.lock().refused.take() {
             return error!(Invalid, "SQL: {refused} is not allowed");
         }
         let message = match cause {
             rusqlite::Error::SqlInputError { msg, .. } => msg,
             _ => match cause.sqlite_error_code() {
-                Some(ErrorCode::OperationInterrupted) => {
-                    return error!(
-                        Exhausted,
-                        "SQL: it was stopped at the time limit of {timeout:?}"
-                    );
-                }
+                Some(ErrorCode::OperationInterrupted) => return self.sandbox.out_of_time(),
                 Some(ErrorCode::OutOfMemory | ErrorCode::TooBig) => {
                     return error!(
                         Exhausted,
@@ -234,18 +303,11 @@ impl<'a> Session<'a> {
         }
         let advice = match message.strip_prefix("no such column: ") {
             Some(name) => {
-                let columns = self
-                    .tables
-                    .iter()
-                    .flat_map(|(view, _)| view.definition.schema.fields())
-                    .map(|field| field.name());
+                let columns = self.fields().map(|field| field.name());
                 hint::near(name.rsplit('.').next().unwrap_or(name), columns)
             }
-            None if message.starts_with("UPSERT not implemented") => {
-                return error!(
-                    Invalid,
-                    "SQL: ON CONFLICT is not supported: use INSERT OR REPLACE, INSERT OR IGNORE or the mode upsert"
-                );
+            None if message.eq_ignore_ascii_case("near \"default\": syntax error") => {
+                "; as the name of a collection, write \"default\" in double quotes".to_owned()
             }
             None => String::new(),
         };

@@ -34,11 +34,12 @@ impl<'a> Token<'a> {
             Kind::Word => Some(self.text.into()),
             Kind::Quoted => {
                 let (quote, inside) = (&self.text[..1], self.text.get(1..self.text.len() - 1)?);
-                Some(if quote == "[" {
-                    inside.into()
-                } else {
-                    inside.replace(&quote.repeat(2), quote).into()
-                })
+                match quote {
+                    "[" => self.text.ends_with(']').then(|| inside.into()),
+                    // With an odd number of quotes, it never ends.
+                    _ if self.text.matches(quote).count() % 2 == 1 => None,
+                    _ => Some(inside.replace(&quote.repeat(2), quote).into()),
+                }
             }
             _ => None,
         }
@@ -96,14 +97,36 @@ fn number_length(text: &str) -> usize {
     (0..bytes.len()).take_while(continues).count()
 }
 
+/// The tokens that are in no parentheses, and their places.
+pub fn outside<'a, 'b>(tokens: &'a [Token<'b>]) -> impl Iterator<Item = (usize, &'a Token<'b>)> {
+    let mut depth = 0;
+    tokens.iter().enumerate().filter(move |(_, token)| {
+        depth += i64::from(token.text == "(") - i64::from(token.text == ")");
+        depth == 0
+    })
+}
+
+/// If a parenthesis opens at `open`, the place where it closes.
+pub fn closing(tokens: &[Token<'_>], open: usize) -> Option<usize> {
+    let from = tokens.get(open..).filter(|from| from.first().is_some_and(|t| t.text == "("))?;
+    outside(from).next().map(|(at, _)| open + at)
+}
+
+/// Splits a list at its own commas.
+pub fn items<'a, 'b>(list: &'a [Token<'b>]) -> Vec<&'a [Token<'b>]> {
+    let commas = outside(list).filter(|(_, token)| token.text == ",").map(|(at, _)| at);
+    let mut start = 0;
+    commas
+        .chain([list.len()])
+        .map(|end| &list[std::mem::replace(&mut start, end + 1)..end])
+        .collect()
+}
+
 /// A statement's tokens from its verb on, past any `WITH`.
 pub fn main_clause<'a, 'b>(tokens: &'a [Token<'b>]) -> &'a [Token<'b>] {
-    let mut depth = 0;
-    let is_verb = |token: &Token<'_>| {
-        depth += i64::from(token.text == "(") - i64::from(token.text == ")");
-        depth == 0 && token.is_any(&["SELECT", "VALUES", "INSERT", "REPLACE", "UPDATE", "DELETE"])
-    };
-    &tokens[tokens.iter().position(is_verb).unwrap_or(tokens.len())..]
+    let verbs = ["SELECT", "VALUES", "INSERT", "REPLACE", "UPDATE", "DELETE"];
+    let verb = outside(tokens).find(|(_, token)| token.is_any(&verbs));
+    &tokens[verb.map_or(tokens.len(), |(at, _)| at)..]
 }
 
 pub fn writes(tokens: &[Token<'_>]) -> bool {

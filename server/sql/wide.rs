@@ -3,10 +3,10 @@
 //! When a statement meets one, it starts again with that column *wide*: exact text, with a
 //! collation that compares it as a number. Two things in the statement would still lose it, and are
 //! rewritten here: a long literal, which SQLite would round, and an expression that hands the value
-//! on without its column's collation.
+//! on without its column's collation. An expression loses the collation of a time in the same way.
 
 use super::{
-    collations::{NUMBER, Number},
+    collations::{NUMBER, Number, TIME},
     exposure::DOUBLE_DIGITS,
     tokens::{Kind, Token},
 };
@@ -15,16 +15,48 @@ use super::{
 const PASSING: [&str; 6] = ["min", "max", "coalesce", "ifnull", "nullif", "iif"];
 const ARITHMETIC: [&str; 6] = ["+", "-", "*", "/", "%", "|"];
 const COMPARISON: [&str; 4] = ["=", "<", ">", "!"];
+const BEFORE_OPERAND: [&str; 10] =
+    [".", "CASE", "WHEN", "THEN", "ELSE", "AND", "OR", "NOT", "IS", "BETWEEN"];
+const MAKING_TIMES: [&str; 2] = ["date", "datetime"];
 
-/// `wide` has the names of the wide columns.
-pub fn rewrite(sql: &str, tokens: &[Token<'_>], wide: &[&str]) -> String {
+/// The columns whose values are text with a collation.
+pub struct Collated<'a> {
+    pub wide: Vec<&'a str>,
+    pub times: Vec<&'a str>,
+}
+
+/// A parenthesis or `CASE` that is not closed yet.
+struct Open {
+    is_case: bool,
+    /// Where it starts, if it hands a value on.
+    start: Option<usize>,
+    /// That of a value which it may return.
+    collation: Option<&'static str>,
+}
+
+pub fn rewrite(
+    sql: &str,
+    tokens: &[Token<'_>],
+    columns: &Collated<'_>,
+    keep_literals: bool,
+) -> String {
     let mut inserts: Vec<(usize, String)> = Vec::new();
     let is = |at: usize, texts: &[&str]| tokens.get(at).is_some_and(|token| token.is_any(texts));
-    // For each open call or CASE: where it starts, and whether it may return a wide value.
-    let mut open: Vec<(Option<usize>, bool)> = Vec::new();
+    let mut open: Vec<Open> = Vec::new();
+    let pass = |open: &mut [Open], collation: &'static str| {
+        if let Some(inner) = open.last_mut() {
+            inner.collation = inner.collation.or(Some(collation));
+        }
+    };
     for (at, token) in tokens.iter().enumerate() {
         let before = at.wrapping_sub(1);
-        if is_long_literal(token) {
+        // `end` is also a common name for a column.
+        let ends_case = token.is_any(&["END"])
+            && open.last().is_some_and(|inner| inner.is_case)
+            && ![&BEFORE_OPERAND[..], &COMPARISON[..], &ARITHMETIC[..]]
+                .iter()
+                .any(|texts| is(before, texts));
+        if keep_literals && is_long_literal(token) {
             let first =
                 if is(before, &["-"]) && starts_operand(tokens, before) { before } else { at };
             if stands_alone(tokens, first, at)
@@ -33,33 +65,40 @@ pub fn rewrite(sql: &str, tokens: &[Token<'_>], wide: &[&str]) -> String {
                 inserts
                     .extend([(tokens[first].start, "'".to_owned()), (token.end(), "'".to_owned())]);
             }
-        } else if token.is_any(&["(", "CASE"]) {
-            let start = if token.text == "(" {
-                is(before, &PASSING).then(|| tokens[before].start)
-            } else {
-                Some(token.start)
-            };
-            open.push((start, false));
-        } else if token.is_any(&[")", "END"]) {
-            if let Some((Some(start), true)) =
-                open.pop().filter(|_| !is(at + 1, &["OVER", "FILTER"]))
+        } else if token.is_any(&["CASE"]) {
+            open.push(Open { is_case: true, start: Some(token.start), collation: None });
+        } else if token.text == "(" {
+            // Not a table of that name, followed by its columns.
+            let is_call = !is(at.wrapping_sub(2), &["INTO", "."]);
+            let collation = is(before, &MAKING_TIMES).then_some(TIME);
+            let passes = is_call && (collation.is_some() || is(before, &PASSING));
+            let start = passes.then(|| tokens[before].start);
+            open.push(Open { is_case: false, start, collation });
+        } else if token.text == ")" || ends_case {
+            let defines_table = is(at + 1, &["AS"]) && is(at + 2, &["(", "NOT", "MATERIALIZED"]);
+            if let Some(Open { start: Some(start), collation: Some(collation), .. }) = open.pop()
+                && !is(at + 1, &["OVER", "FILTER"])
+                && !defines_table
             {
+                let (head, tail) =
+                    if collation == NUMBER { ("(CAST(", " AS TEXT)") } else { ("(", "") };
                 inserts.extend([
-                    (start, "(CAST(".to_owned()),
-                    (token.end(), format!(" AS TEXT) COLLATE {NUMBER})")),
+                    (start, head.to_owned()),
+                    (token.end(), format!("{tail} COLLATE {collation})")),
                 ]);
-                open.last_mut()
-                    .into_iter()
-                    .for_each(|(_, passes)| *passes |= is(at + 1, &[",", ")"]));
+                if is(at + 1, &[",", ")"]) {
+                    pass(&mut open, collation);
+                }
             }
-        } else if token
-            .name()
-            .is_some_and(|name| wide.iter().any(|column| column.eq_ignore_ascii_case(&name)))
-        {
+        } else if let Some(name) = token.name() {
             let before = if is(before, &["."]) { at.wrapping_sub(3) } else { before };
             let is_result = is(before, &["(", ",", "DISTINCT", "THEN", "ELSE"])
                 && is(at + 1, &[")", ",", "WHEN", "ELSE", "END"]);
-            open.last_mut().into_iter().for_each(|(_, passes)| *passes |= is_result);
+            for (names, collation) in [(&columns.wide, NUMBER), (&columns.times, TIME)] {
+                if is_result && names.iter().any(|column| column.eq_ignore_ascii_case(&name)) {
+                    pass(&mut open, collation);
+                }
+            }
         }
     }
     inserts.sort_by_key(|(at, _)| *at);

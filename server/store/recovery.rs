@@ -66,6 +66,14 @@ pub fn recover(folder: &Path, scratch: &Arc<Scratch>) -> Result<State> {
     Ok(state)
 }
 
+/// The state of a table that exists, as if it had no rows or columns.
+pub fn versions_only(folder: &Path) -> Result<Option<State>> {
+    let journal = Journal::open(folder)?;
+    let (first, last) = (journal.first()?.map(Arc::new), journal.last()?.map(Arc::new));
+    let exists = last.as_ref().is_some_and(|last| last.summary.kind.is_some());
+    Ok(exists.then_some(State { first, last, contents: None }))
+}
+
 fn replay(
     journal: &Journal,
     manifest: &Manifest,

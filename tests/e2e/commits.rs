@@ -253,3 +253,36 @@ async fn parallel_appends_each_get_a_version_and_survive_a_crash() {
         assert_eq!(ids(&dock.table(format).await), expected, "{format}");
     }
 }
+
+#[tokio::test]
+async fn a_cancelled_commit_leaves_no_receipt_for_the_next() {
+    let dock = Dock::start().await;
+    let (request, batch) = (typed(keyed("t", "upsert")), numbered(0..1));
+    let mut writer = dock.client.writer(&request, batch.schema()).await.unwrap();
+    writer.write(&batch).await.unwrap();
+    assert!(futures::FutureExt::now_or_never(writer.commit()).is_none());
+    fails(writer.commit().await, INVALID, "cancelled");
+}
+
+#[tokio::test]
+async fn a_table_that_lost_its_file_keeps_its_events_and_can_be_dropped() {
+    let mut dock = Dock::start().await;
+    let cursor = dock.watch(json!({})).await.cursor().to_owned();
+    dock.save(keyed("t", "replace"), numbered(0..200_000)).await;
+    let file = dock.describe("t").await.files.remove(0);
+    let is_journaled = |path: &std::path::PathBuf| path.extension().is_some_and(|e| e == "rows");
+    eventually(async || !files_under(&dock.daemon.data_dir()).iter().any(is_journaled)).await;
+    dock.daemon.kill();
+    std::fs::remove_file(file).unwrap();
+    dock.restart().await;
+
+    fails(
+        dock.try_read(json!({"table": "t"})).await,
+        &[tabledock::ErrorKind::Internal],
+        "default/t",
+    );
+    assert_eq!(dock.act("drop", json!({"table": "t"})).await.version, 2);
+    assert_eq!(dock.save(keyed("t", "replace"), numbered(0..1)).await.version, 3);
+    let mut events = dock.watch(json!({"cursor": cursor, "types": ["resultset_saved"]})).await;
+    hears(&mut events, &["resultset_saved default/t 1", "resultset_saved default/t 3"]).await;
+}

@@ -190,3 +190,30 @@ async fn a_new_folder_starts_with_the_same_sample_dataset() {
     dock.restart().await;
     fails(dock.try_read(json!({"table": NAME})).await, NOT_FOUND, "marketing");
 }
+
+#[tokio::test]
+async fn an_alter_that_only_shuffles_values_is_refused() {
+    let dock = Dock::start().await;
+    dock.save(keyed("t", "upsert"), rows("id int64; a string; b string", "1,A,B")).await;
+    let add = json!([{"name": "b", "type": "string"}]);
+    let alter = json!({"resultset": "t", "drop": ["a"], "rename": {"b": "a"}, "add": add});
+    dock.refuses(dock.try_act("alter_resultset", alter), INVALID, "two alters").await;
+}
+
+#[tokio::test]
+async fn column_names_mean_nothing_to_sqlite() {
+    let dock = Dock::with_flags(&["--memory", "1KiB"]).await;
+    let columns = "id int64; true int64; false int64; null int64";
+    dock.save(keyed("t", "upsert"), rows(columns, "1,0,1,0; 2,1,0,0")).await;
+    dock.describe("t").await;
+    assert_eq!(dock.text("t").await, "1,0,1,0; 2,1,0,0");
+    let hidden = [rows("id int64; _rowid_ int64", "1,1")];
+    dock.refuses(dock.try_save(keyed("u", "upsert"), &hidden), INVALID, "_rowid_ mapping").await;
+}
+
+#[tokio::test]
+async fn a_table_is_spelled_as_the_save_that_made_it_was() {
+    let dock = Dock::start().await;
+    fails(dock.try_save(keyed("ORDERS", "update"), &[numbered(0..1)]).await, NOT_FOUND, "ORDERS");
+    assert_eq!(dock.save(keyed("orders", "upsert"), numbered(0..1)).await.table, "default/orders");
+}

@@ -8,6 +8,7 @@ mod design;
 mod events;
 mod files;
 mod input;
+mod large;
 mod merging;
 mod model;
 mod reading;

@@ -193,3 +193,12 @@ async fn a_dropped_table_stays_gone_and_its_name_continues_its_versions() {
     assert_eq!((again.version, again.created), (3, true));
     assert_eq!(dock.text("orders").await, "1,a");
 }
+
+#[tokio::test]
+async fn a_read_of_an_unknown_column_runs_no_pre_action() {
+    let dock = Dock::start().await;
+    dock.save(keyed("t", "upsert"), numbered(0..3)).await;
+    let ticket =
+        json!({"table": "t", "columns": ["nope"], "pre_actions": [{"sql": "DELETE FROM t"}]});
+    dock.refuses(dock.try_read(ticket), INVALID, "nope").await;
+}

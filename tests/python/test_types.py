@@ -140,3 +140,10 @@ def test_a_float_is_no_key(daemon, name, label):
     with refused(UNFIT, "specimen"):
         daemon.put(table, resultset=name, mode="upsert", key=["specimen"])
     assert_missing(daemon, table=name)
+
+
+def test_nested_nulls_take_the_type_that_they_meet(daemon, name):
+    for values in [[[]], [[1]], [[]], [[None]]]:
+        receipt = daemon.put(pa.table({"n": values}), dataset=name, mode="append")
+        assert receipt["warnings"] == []
+    assert_same(daemon.get(table=name), pa.table({"n": [[], [1], [], [None]]}))
