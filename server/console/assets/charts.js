@@ -4,7 +4,7 @@ import { h, svg } from "./dom.js";
 import { compact, count, moment, number, share } from "./format.js";
 
 const VERBS = /** @type {const} */ (["inserted", "updated", "deleted"]);
-const SLOTS = 60;
+const [MIN_SLOTS, MAX_SLOTS] = [12, 60];
 const [MINUTE, HOUR, DAY] = [60, 3600, 86_400];
 
 /** How long one bar may last, in seconds. @type {[number, string][]} */
@@ -81,9 +81,11 @@ export function activity(commits) {
   const seconds = commits.map(({ time }) => Date.parse(time) / 1000);
   const [oldest, newest] = [Math.min(...seconds), Math.max(...seconds)];
   const [step, stepName] =
-    STEPS.find(([step]) => newest - oldest < step * (SLOTS - 1)) ?? STEPS[STEPS.length - 1];
-  const start = Math.floor(newest / step) - SLOTS + 1;
-  const slots = Array.from({ length: SLOTS }, () => ({ inserted: 0, updated: 0, deleted: 0 }));
+    STEPS.find(([step]) => newest - oldest < step * (MAX_SLOTS - 1)) ?? STEPS[STEPS.length - 1];
+  const end = Math.floor(newest / step) + 1;
+  const length = Math.min(MAX_SLOTS, Math.max(MIN_SLOTS, end - Math.floor(oldest / step)));
+  const start = end - length;
+  const slots = Array.from({ length }, () => ({ inserted: 0, updated: 0, deleted: 0 }));
   commits.forEach((commit, at) => {
     const slot = slots[Math.max(0, Math.floor(seconds[at] / step) - start)];
     VERBS.forEach((verb) => (slot[verb] += commit[verb]));
@@ -120,14 +122,14 @@ export function activity(commits) {
       "actions",
       h("h2", "", `Rows changed per ${stepName}`),
       h("span", "muted grow", `in the last ${count(commits.length, "commit")}`),
-      legend,
+      h("div", "actions", legend),
     ),
     h(
       "div",
       "axes",
       h("div", "scale", h("span", "", compact(most)), h("span", "", "0")),
-      plot("", SLOTS, "Rows changed over time", bars),
-      h("div", "ends", h("span", "", timeOf(0)), h("span", "", timeOf(SLOTS))),
+      plot("", length, "Rows changed over time", bars),
+      h("div", "ends", h("span", "", timeOf(0)), h("span", "", timeOf(length))),
     ),
   );
 }

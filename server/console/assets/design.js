@@ -43,7 +43,7 @@ export async function designView(main, query, signal) {
     textInput({ value: "default", list: "collections" }),
     textInput({ placeholder: "people" }),
   ];
-  const [columns, report] = [h("div"), h("div")];
+  const [columns, report] = [h("div", "drafts"), h("div")];
 
   function showColumns() {
     const rows = drafts.map((draft, at) => {

@@ -15,12 +15,22 @@ const ROW_PX = 30;
 const HEAD_PX = 52;
 const CHART_PX = 50;
 const MAX_SCROLL_PX = 8_000_000;
-const CHARACTER_PX = 7.6;
+const DIGIT_PX = 8.5;
 const PADDING_PX = 26;
-const [MIN_COLUMN_PX, MAX_COLUMN_PX] = [112, 360];
+const [MIN_COLUMN_PX, MAX_COLUMN_PX] = [84, 340];
 /** No column is wide enough to show more. */
 const MAX_CELL_CHARACTERS = 200;
 const MEASURED_ROWS = 100;
+const FONT = getComputedStyle(document.documentElement).fontFamily;
+
+const ruler = h("canvas").getContext("2d");
+
+/** @param {string} text */
+function textPx(text) {
+  if (!ruler) return MAX_COLUMN_PX;
+  ruler.font = `13px ${FONT}`;
+  return ruler.measureText(text.slice(0, MAX_CELL_CHARACTERS)).width * 1.05;
+}
 
 export class Grid {
   #source;
@@ -31,6 +41,7 @@ export class Grid {
   #y = 0;
   /** The scroll bar's position for `#y`. */
   #scrollTop = 0;
+  #sight = { left: 0, right: 0 };
   #active = { row: 0, column: 0 };
   #window = h("div", { class: "window", role: "rowgroup" });
   #extent = h("div", { role: "presentation" }, this.#window);
@@ -45,7 +56,9 @@ export class Grid {
     this.#source = source;
     this.#profiles = profiles;
     this.#headPx = HEAD_PX + (profiles ? CHART_PX : 0);
-    source.columns.forEach((_, at) => this.#edges.push(this.#edges[at] + this.#measure(at)));
+    source.columns.forEach((_, at) =>
+      this.#edges.push(this.#edges[at] + this.#measure(at, 0, MEASURED_ROWS)),
+    );
     const { element } = this;
     element.onscroll = () => this.#scrolled();
     element.onkeydown = (event) => this.#pressed(event);
@@ -55,21 +68,42 @@ export class Grid {
     new ResizeObserver(() => this.draw()).observe(element);
   }
 
-  /** @param {number} column */
-  #measure(column) {
+  /** The width that a column needs for its header and these rows.
+   * @param {number} column @param {number} first @param {number} last */
+  #measure(column, first, last) {
     const { name, type, role } = this.#source.columns[column];
-    let longest = Math.max(name.length + (role ? role.length + 2 : 0), type.length * 0.9);
-    for (let row = 0; row < MEASURED_ROWS; row++)
-      longest = Math.max(longest, this.#source.cell(row, column)?.length ?? 0);
-    // A number is never cut, and later rows often have longer ones.
-    const [extra, most] = isNumeric(type) ? [2, Infinity] : [0, MAX_COLUMN_PX];
-    return Math.round(
-      Math.min(most, Math.max(MIN_COLUMN_PX, (longest + extra) * CHARACTER_PX + PADDING_PX)),
-    );
+    let longest = "";
+    for (let row = first; row <= last; row++) {
+      const value = this.#source.cell(row, column) ?? "";
+      if (value.length > longest.length) longest = value;
+    }
+    const header = Math.max(textPx(`${name}${role ? ` (${role})` : ""}`) * 1.08, type.length * 7);
+    const values = isNumeric(type)
+      ? longest.length * DIGIT_PX
+      : Math.min(MAX_COLUMN_PX, textPx(longest));
+    return Math.ceil(Math.max(MIN_COLUMN_PX, Math.min(MAX_COLUMN_PX, header), values) + PADDING_PX);
+  }
+
+  /** A number is never cut, and later rows may have longer ones.
+   * @param {number} first @param {number} last */
+  #widenNumbers(first, last) {
+    const edges = [0];
+    this.#source.columns.forEach(({ type }, at) => {
+      const [left, right] = [this.#edges[at], this.#edges[at + 1]];
+      const needed = isNumeric(type) && this.#isInSight(at) ? this.#measure(at, first, last) : 0;
+      edges.push(edges[at] + Math.max(right - left, needed));
+    });
+    this.#edges = edges;
+  }
+
+  /** @param {number} column */
+  #isInSight(column) {
+    const { left, right } = this.#sight;
+    return this.#edges[column + 1] > left && this.#edges[column] < right;
   }
 
   get #gutterPx() {
-    return Math.round(Math.max(2, number(this.#source.total).length) * CHARACTER_PX + 20);
+    return Math.round(Math.max(2, number(this.#source.total).length) * DIGIT_PX + 14);
   }
 
   get #bodyPx() {
@@ -89,12 +123,18 @@ export class Grid {
     const { element } = this;
     const { columns, total } = this.#source;
     if (!element.isConnected) return;
-    const [edges, gutter] = [this.#edges, this.#gutterPx];
+    this.#y = Math.max(0, Math.min(this.#y, this.#maxY));
+    const first = Math.floor(this.#y / ROW_PX);
+    const last = Math.min(total - 1, Math.floor((this.#y + this.#bodyPx) / ROW_PX));
+    const { clientWidth: width, clientHeight: height, scrollLeft: x } = element;
+    const gutter = this.#gutterPx;
+    this.#sight = { left: x, right: x + width - gutter };
+    this.#widenNumbers(first, last);
+    const edges = this.#edges;
     place(this.#extent, {
       width: gutter + edges[columns.length],
-      height: element.clientHeight + this.#maxY / this.#scale,
+      height: height + this.#maxY / this.#scale,
     });
-    const { clientWidth: width, clientHeight: height, scrollLeft: x } = element;
     place(this.#window, {
       width,
       height,
@@ -102,18 +142,13 @@ export class Grid {
       "--head": this.#headPx,
       "--gutter": gutter,
     });
-    this.#y = Math.max(0, Math.min(this.#y, this.#maxY));
 
-    const seen = [...columns.keys()].filter(
-      (at) => edges[at + 1] > x && edges[at] < x + width - gutter,
-    );
+    const seen = [...columns.keys()].filter((at) => this.#isInSight(at));
     /** @param {HTMLElement} cell @param {number} at */
     const inColumn = (cell, at) => {
       cell.ariaColIndex = String(at + 2);
       return place(cell, { left: gutter + edges[at] - x, width: edges[at + 1] - edges[at] });
     };
-    const first = Math.floor(this.#y / ROW_PX);
-    const last = Math.min(total - 1, Math.floor((this.#y + this.#bodyPx) / ROW_PX));
     const rows = [];
     for (let row = first; row <= last; row++) {
       const label = h("div", { class: "gutter", role: "rowheader" }, number(row + 1));
@@ -148,7 +183,11 @@ export class Grid {
       { class: "cell", role: "columnheader", title: `${name}: ${type}` },
       h("div", "name", h("span", "clip", name), roleBadge(role)),
       h("div", "type clip", type),
-      profile && [distribution(profile), nullShare(profile, this.#profiles?.isSampled ?? false)],
+      profile &&
+        profile.rows > 0 && [
+          distribution(profile),
+          nullShare(profile, this.#profiles?.isSampled ?? false),
+        ],
     );
   }
 

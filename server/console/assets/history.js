@@ -4,7 +4,7 @@ import { call } from "./api.js";
 import { activity } from "./charts.js";
 import { fill, h } from "./dom.js";
 import { moment, number } from "./format.js";
-import { emptyState, listing, notice, workButton } from "./widgets.js";
+import { COUNTS, emptyState, listing, notice, workButton } from "./widgets.js";
 
 const TITLES = [
   "#Version",
@@ -41,7 +41,7 @@ export async function historyPanel({ info, tabAddress, signal }) {
     fill(report);
     older.hidden = !more;
     latest.hidden = through === undefined;
-    if (commits.length) fill(content, activity(commits), listing(TITLES, commits.map(row)));
+    if (commits.length) fill(content, activity(commits), listing(TITLES, commits.flatMap(rowsOf)));
     else
       fill(
         content,
@@ -54,27 +54,23 @@ export async function historyPanel({ info, tabAddress, signal }) {
   }
 
   /** @param {Commit} commit */
-  function row(commit) {
+  function rowsOf(commit) {
     const { version, time, mode, origin, total_rows, warnings } = commit;
-    const verbs = /** @type {const} */ (["inserted", "updated", "deleted", "unchanged", "ignored"]);
     const since = h(
       "a",
       { href: tabAddress("changes", { since: String(version) }) },
       "Changes since",
     );
-    return [
+    const counts = [
       h("strong", "", number(version)),
       moment(time),
-      [
-        h("span", "badge", mode),
-        !commit.changed && h("small", "muted", " no change"),
-        ...warnings.map((warning) => notice("warning", warning)),
-      ],
+      [h("span", "badge", mode), !commit.changed && h("small", "muted", " no change")],
       origin || h("span", "zero", "–"),
-      ...verbs.map((verb) => h("span", commit[verb] ? verb : "zero", number(commit[verb]))),
+      ...COUNTS.map((verb) => h("span", commit[verb] ? verb : "zero", number(commit[verb]))),
       number(total_rows),
       info.key.length > 0 && since,
     ];
+    return [counts, ...warnings.map((warning) => ["", notice("warning", warning)])];
   }
 
   await load();

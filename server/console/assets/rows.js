@@ -62,7 +62,7 @@ export async function rowsPanel({ info, profiles, signal }) {
     none.hidden = next.total_rows > 0;
     summary.textContent = profiles.isSampled
       ? `≈ Charts and NULL shares come from a random sample of ${number(SAMPLE_ROWS)} rows`
-      : "Charts and NULL shares count every row";
+      : "Charts count every row";
     grid.draw();
   }
 

@@ -176,7 +176,7 @@ function actionsOn({ table, kind }, report) {
   );
   return h(
     "div",
-    "actions",
+    "actions tools",
     linkButton(address("/sql", { collection, sql: firstQuery(table) }), "sql", "Query"),
     kind === "resultset" && linkButton(address("/design", { table }), "design", "Design"),
     linkButton(address("/upload", { table }), "upload", "Upload"),

@@ -10,14 +10,14 @@ import { checkField, failure, field, options, select, suggestions, textInput } f
 
 /** @type {Record<string, string>} */
 const MODES = {
-  append: "Adds the rows after the stored ones.",
-  replace: "Deletes all stored rows, and saves these.",
-  upsert: "Updates rows whose key is stored, and inserts the others.",
-  insert: "Inserts rows whose key is new, and ignores the others.",
-  update: "Updates rows whose key is stored, and ignores the others.",
-  sync: "Inserts, updates and deletes until the table equals the file.",
-  delete: "Deletes the rows whose key is in the file.",
-  except: "Deletes the rows whose key is not in the file.",
+  append: "adds the rows after the stored ones.",
+  replace: "deletes all stored rows, and saves these.",
+  upsert: "updates rows whose key is stored, and inserts the others.",
+  insert: "inserts rows whose key is new, and ignores the others.",
+  update: "updates rows whose key is stored, and ignores the others.",
+  sync: "inserts, updates and deletes until the table equals the file.",
+  delete: "deletes the rows whose key is in the file.",
+  except: "deletes the rows whose key is not in the file.",
 };
 
 /** The safest comes first. @param {string} kind @param {TableInfo | undefined} stored */
@@ -107,7 +107,7 @@ export function targetStep(suggested, onAim, signal) {
   }
 
   function explainMode() {
-    modeHelp.textContent = MODES[mode.value] ?? "";
+    modeHelp.textContent = mode.value in MODES ? `The mode ${mode.value} ${MODES[mode.value]}` : "";
   }
 
   /** @param {string[]} key @returns {SaveRequest} */
@@ -143,9 +143,8 @@ export function targetStep(suggested, onAim, signal) {
       parts.created,
       parts.updated,
     ),
-    h("div", "actions muted", status, modeHelp),
+    h("div", "muted", status, modeHelp, names),
     parts.loose,
-    names,
     suggestions(
       "collections",
       collections().map(({ name }) => name),

@@ -20,6 +20,14 @@ const TYPES = [
   "binary",
 ];
 
+export const COUNTS = /** @type {const} */ ([
+  "inserted",
+  "updated",
+  "deleted",
+  "unchanged",
+  "ignored",
+]);
+
 /** @param {string} to */
 export const go = (to) => dispatchEvent(new CustomEvent("go", { detail: to }));
 
@@ -138,7 +146,7 @@ export function valueText(value) {
 
 /**
  * @param {string[]} titles One that starts with `#` heads numbers.
- * @param {(Child | Child[])[][]} rows
+ * @param {(Child | Child[])[][]} rows The last cell of a short one spans the rest.
  */
 export function listing(titles, rows) {
   const style = titles.map((title) => (title.startsWith("#") ? "numeric" : ""));
@@ -149,7 +157,9 @@ export function listing(titles, rows) {
     h(
       "tr",
       "",
-      cells.map((cell, at) => h("td", style[at], cell)),
+      cells.map((cell, at) =>
+        h("td", { class: style[at], colspan: at === cells.length - 1 && titles.length - at }, cell),
+      ),
     ),
   );
   return h(
@@ -161,7 +171,6 @@ export function listing(titles, rows) {
 
 /** What a commit did, or would do. @param {Receipt} receipt */
 export function receiptCounts(receipt) {
-  const verbs = /** @type {const} */ (["inserted", "updated", "deleted", "unchanged", "ignored"]);
   /** @param {string} label @param {number} rows */
   const figure = (label, rows) =>
     h("div", rows ? label : "zero", h("dt", "", label), h("dd", "", number(rows)));
@@ -171,7 +180,7 @@ export function receiptCounts(receipt) {
     h(
       "dl",
       "figures",
-      verbs.map((verb) => figure(verb, receipt[verb])),
+      COUNTS.map((verb) => figure(verb, receipt[verb])),
       figure("total", receipt.total_rows),
     ),
     receipt.warnings.map((warning) => notice("warning", warning)),
