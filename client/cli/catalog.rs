@@ -5,7 +5,10 @@ use bytesize::ByteSize;
 use clap::Args;
 use indicatif::HumanCount;
 use serde_json::json;
-use tabledock::protocol::{self, Description, SetNotes, TableName};
+use tabledock::{
+    hint,
+    protocol::{self, Description, SetNotes, TableName},
+};
 
 use crate::{
     connection::Connection,
@@ -27,9 +30,17 @@ pub struct Ls {
 impl Ls {
     pub async fn run(self, connection: &Connection, console: Console) -> Result<()> {
         let collection = self.collection.as_deref().map(|name| name.trim_end_matches('/'));
-        let tables = connection.connect().await?.list(collection).await?;
+        let client = connection.connect().await?;
+        let tables = client.list(collection).await?;
         if tables.is_empty() && !console.json {
-            console::note("No tables. Save one with `tabledock put FILE`.");
+            match collection {
+                None => console::note("No tables. Save one with `tabledock put FILE`."),
+                Some(name) => {
+                    let all = client.list(None).await?;
+                    let near = hint::near(name, all.iter().map(|table| table.table.collection()));
+                    console::note(format_args!("No tables in the collection {name:?}{near}"));
+                }
+            }
             return Ok(());
         }
         let rows = tables.iter().map(|table| {
@@ -116,6 +127,9 @@ impl Notes {
         let (table, words) = match self.text {
             None => {
                 let (table, _) = client.info(&self.table).await?;
+                if table.notes.is_empty() && !console.json {
+                    console::note(format_args!("{} has no notes.", table.table));
+                }
                 let words = printable_lines(&table.notes);
                 (table, words)
             }
@@ -162,6 +176,9 @@ impl ResultFiles {
     pub async fn run(self, connection: &Connection, console: Console) -> Result<()> {
         let request = protocol::ResultFiles { run: self.run };
         let reply = connection.connect().await?.act(&request).await?;
+        if reply.files.is_empty() && !console.json {
+            console::note(format_args!("No files were saved for the run {:?}.", request.run));
+        }
         console.answer(&reply, printable_lines(&reply.files.join("\n"))).await
     }
 }

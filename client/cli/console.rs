@@ -12,12 +12,17 @@ use indicatif::{HumanCount, ProgressBar, ProgressStyle};
 use serde::Serialize;
 use tokio::task::spawn_blocking;
 
-/// The daemon's messages name request keys. These are their flags.
-const FLAGS_OF_KEYS: [(&str, &str); 4] = [
-    ("allow_empty", "--allow-empty"),
-    ("enforce_schema", "--enforce-schema false"),
-    ("on_duplicate", "--on-duplicate first|last"),
-    ("create_parent_folders", "--create-parent-folders"),
+/// The daemon's messages speak of requests. This is what their words mean at a prompt.
+const ADVICE: [(&str, &str); 9] = [
+    ("allow_empty", "The flag is --allow-empty."),
+    ("enforce_schema", "The flag is --enforce-schema false."),
+    ("on_duplicate", "The flag is --on-duplicate first, or last."),
+    ("create_parent_folders", "The flag is --create-parent-folders."),
+    ("needs a key", "The flag is --key COLUMN, for `put` and for `resultset alter`."),
+    ("use the mode append or replace", "The flag is --mode append, or --mode replace."),
+    ("a dataset has no mode", "The other modes are for a resultset: pass --resultset TABLE."),
+    ("SQL: there is no table", "For another collection, pass -c COLLECTION."),
+    ("SQL: near \"/\"", "SQL names a table without its collection, which goes in -c COLLECTION."),
 ];
 
 #[derive(Args, Clone, Copy)]
@@ -76,8 +81,8 @@ pub fn warn(warnings: &[String]) {
 pub fn report(error: &anyhow::Error) {
     let message = format!("{error:#}");
     note(format_args!("error: {message}"));
-    for (key, flag) in FLAGS_OF_KEYS.iter().filter(|(key, _)| message.contains(key)) {
-        note(format_args!("The flag for {key} is {flag}."));
+    for (_, advice) in ADVICE.iter().filter(|(words, _)| message.contains(words)) {
+        note(advice);
     }
 }
 

@@ -54,8 +54,9 @@ fn words(preview: &input::Preview) -> String {
         } else {
             format!("{} (from {})", column.name, column.source)
         };
-        let examples = hint::list(column.examples.iter().map(|value| hint::shorten(value, 40)));
-        [name, column.r#type.to_string(), column.nulls.to_string(), examples]
+        // Values often hold commas.
+        let examples: Vec<_> = column.examples.iter().map(|text| hint::shorten(text, 40)).collect();
+        [name, column.r#type.to_string(), column.nulls.to_string(), examples.join(" | ")]
     });
     let mut lines = vec![
         grid::listing(["column", "type", "nulls", "examples"], &["nulls"], rows),

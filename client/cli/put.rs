@@ -52,6 +52,10 @@ pub struct Put {
 impl Put {
     pub async fn run(self, connection: &Connection, console: Console) -> Result<()> {
         let mut request = SaveRequest::from(self.save);
+        ensure!(
+            request.resultset.is_none() || request.mode.is_some(),
+            "--resultset needs a --mode: upsert, insert, update, sync, replace, delete or except"
+        );
         if request.file.is_none() {
             if request.dataset.is_none() && request.resultset.is_none() {
                 request.dataset = Some(named_after(&self.path)?);
@@ -64,7 +68,7 @@ impl Put {
         let client = connection.connect().await?;
         let input = Arc::new(source::open(self.path, options).await?);
         let receipt = Upload { client, request, input }.save().await?;
-        receipt::show(console, &receipt).await
+        receipt::show(connection, console, &receipt).await
     }
 }
 

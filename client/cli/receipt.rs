@@ -1,20 +1,47 @@
 //! A receipt as one line of words.
 
+use std::io::{self, IsTerminal};
+
 use anyhow::Result;
 use indicatif::HumanCount;
 use tabledock::{hint, protocol::Receipt};
 
-use crate::console::{self, Console, count};
+use crate::{
+    connection::Connection,
+    console::{self, Console, count},
+};
 
-/// Shows the receipt of a commit that saved rows.
-pub async fn show(console: Console, receipt: &Receipt) -> Result<()> {
+/// Shows the receipt of a commit that saved rows, and to a person, where to look at them.
+pub async fn show(connection: &Connection, console: Console, receipt: &Receipt) -> Result<()> {
     let received = count(receipt.counts.received, "row");
     let words = match &receipt.files {
         Some(files) if files.is_empty() => format!("{received}, and no file"),
         Some(files) => format!("{received} written to {}", hint::list(files)),
         None => format!("{}; {}", changes(receipt), totals(receipt)),
     };
-    show_as(console, receipt, &words).await
+    show_as(console, receipt, &words).await?;
+    let saved_a_table = receipt.files.is_none() && !receipt.dry_run;
+    if saved_a_table && !console.json && io::stderr().is_terminal() {
+        let mut settings = connection.environment().into_iter();
+        if let Some((_, server)) = settings.find(|(name, _)| *name == "TABLEDOCK_SERVER") {
+            console::note(format_args!("See it at {}", link(&server, &receipt.table)));
+        }
+    }
+    Ok(())
+}
+
+/// The page of `collection/name` in the console, which is on the daemon's own port.
+fn link(server: &str, table: &str) -> String {
+    let (scheme, address) = server.split_once("://").unwrap_or(("grpc", server));
+    let scheme = if matches!(scheme, "grpc+tls" | "https") { "https" } else { "http" };
+    let encoded = table.bytes().map(|byte| {
+        if byte.is_ascii_alphanumeric() || b"/-._~".contains(&byte) {
+            char::from(byte).to_string()
+        } else {
+            format!("%{byte:02X}")
+        }
+    });
+    format!("{scheme}://{}/tables/{}", address.trim_end_matches('/'), encoded.collect::<String>())
 }
 
 /// Shows a receipt, with `words` for what happened.
@@ -59,4 +86,16 @@ fn changes(receipt: &Receipt) -> String {
 pub fn nonzero(counts: &[(u64, &str)]) -> Vec<String> {
     let counts = counts.iter().filter(|(rows, _)| *rows > 0);
     counts.map(|(rows, verb)| format!("{} {verb}", HumanCount(*rows))).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_link_follows_the_daemons_scheme_and_keeps_a_name_in_its_path() {
+        assert_eq!(link("grpc://h:1", "crm/people"), "http://h:1/tables/crm/people");
+        assert_eq!(link("h:1", "a/b"), "http://h:1/tables/a/b");
+        assert_eq!(link("grpc+tls://h:1/", "é/a #?%"), "https://h:1/tables/%C3%A9/a%20%23%3F%25");
+    }
 }

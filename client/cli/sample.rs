@@ -66,6 +66,6 @@ impl Sample {
         };
         let schema = without_read_metadata(&rows.schema());
         let receipt = client.save(&request, schema.into(), rows.into_stream()).await?;
-        receipt::show(console, &receipt).await
+        receipt::show(connection, console, &receipt).await
     }
 }

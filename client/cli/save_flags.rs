@@ -10,8 +10,8 @@ pub struct SaveFlags {
     /// Save into this dataset [default: one named after the file]
     #[arg(long, value_name = "TABLE", group = "target")]
     dataset: Option<TableName>,
-    /// Save into this resultset
-    #[arg(long, value_name = "TABLE", group = "target", requires = "mode")]
+    /// Save into this resultset, with a --mode
+    #[arg(long, value_name = "TABLE", group = "target")]
     resultset: Option<TableName>,
     /// Save as this Arrow file, under the daemon's files folder
     #[arg(long, value_name = "PATH", group = "target")]

@@ -1,7 +1,7 @@
 //! The file that `put` and `preview` read, and the user's choices about how to read it.
 
 use std::{
-    io,
+    io::{self, IsTerminal},
     path::{Path, PathBuf},
 };
 
@@ -13,7 +13,7 @@ use tabledock::{
 };
 use tokio::task::spawn_blocking;
 
-use crate::flags::pair;
+use crate::{console, flags::pair};
 
 #[derive(Args)]
 #[command(next_help_heading = "Reading the file")]
@@ -27,7 +27,7 @@ pub struct Choices {
     /// Such as utf-8, utf-16le or windows-1252 [default: detected]
     #[arg(long, value_name = "NAME")]
     encoding: Option<String>,
-    /// The sheet of an xlsx file
+    /// The sheet of an xlsx file, by name or number [default: the first with a table]
     #[arg(long, value_name = "NAME")]
     sheet: Option<String>,
     /// Pass over this many lines above the header
@@ -36,6 +36,9 @@ pub struct Choices {
     /// The first line is data
     #[arg(long)]
     no_header: bool,
+    /// Fill a row that ends early with NULLs
+    #[arg(long)]
+    pad_short_rows: bool,
     /// How to read a date such as 01/02/2026
     #[arg(long, value_name = "ORDER")]
     date_order: Option<DateOrder>,
@@ -45,7 +48,7 @@ pub struct Choices {
     /// Text that means NULL
     #[arg(long, value_name = "TEXT", allow_negative_numbers = true)]
     null: Vec<String>,
-    /// Read a column as this type, such as zip=string or price=decimal(10,2)
+    /// Read a column as this type, such as zip=string or 'price=decimal(10,2)'
     #[arg(long = "type", value_name = "COLUMN=TYPE", value_parser = pair::<ColumnType>)]
     types: Vec<(String, ColumnType)>,
     /// Give a column another name
@@ -68,6 +71,7 @@ impl Choices {
             sheet: self.sheet,
             skip_lines: self.skip_lines,
             no_header: self.no_header,
+            pad_short_rows: self.pad_short_rows,
             date_order: self.date_order,
             decimal: self.decimal,
             null: self.null,
@@ -97,6 +101,9 @@ pub fn is_dash(path: &Path) -> bool {
 pub async fn open(path: PathBuf, options: Options) -> Result<Input> {
     let open = move || {
         if is_dash(&path) {
+            if io::stdin().is_terminal() {
+                console::note("Type or paste the rows, then press Ctrl-D.");
+            }
             Input::from_reader(io::stdin().lock(), options)
         } else {
             Input::open(&path, options)

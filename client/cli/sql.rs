@@ -91,7 +91,7 @@ impl Sql {
             origin: self.commit.origin(),
             dry_run: self.commit.dry_run(),
         };
-        receipt::show(console, &client.act(&write).await?).await
+        receipt::show(connection, console, &client.act(&write).await?).await
     }
 }
 

@@ -225,12 +225,12 @@ impl<'a> Converter<'a> {
         }
     }
 
-    /// Only the user's own choice of type may drop the zeros of `007`.
+    /// Only the user's own choice of type may drop the zeros of `007`, or the sign of `$5`.
     fn number_reader(&self) -> impl Fn(Value<'a>) -> Option<Number<'a>> + use<'a> {
         let (mark, chosen) = (self.reading.mark, matches!(self.column.wanted, Wanted::Chosen(_)));
         move |value: Value<'a>| match value {
             Value::Number(readings) => {
-                readings[mark as usize].filter(|n| chosen || !n.is_zero_padded())
+                readings[mark as usize].filter(|n| chosen || !(n.is_zero_padded() || n.currency))
             }
             _ => None,
         }
@@ -249,6 +249,9 @@ impl<'a> Converter<'a> {
                 Some(number) if stored && number.is_zero_padded() => {
                     " without losing its leading zeros; naming the type with --type allows that"
                         .into()
+                }
+                Some(number) if stored && number.currency => {
+                    " without losing its currency; naming the type with --type allows that".into()
                 }
                 Some(_) => " exactly".into(),
             },

@@ -4,6 +4,7 @@
 //! readings give different values and nothing in the file favours one, the user is asked.
 
 use arrow::datatypes::{DataType, TimeUnit};
+use indexmap::IndexMap;
 
 use super::{
     DateOrder, DecimalMark, Options,
@@ -74,7 +75,8 @@ impl Judge {
         let shown_mark = unanimous(of_family(Fact::Number).map(|(_, seen)| seen.marks()));
         let shown_order = unanimous(of_family(Fact::Date).map(|(_, seen)| seen.orders()));
 
-        let (mut decisions, mut notes, mut with_missing) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut decisions, mut notes) = (Vec::new(), Vec::new());
+        let mut with_missing: IndexMap<&str, Vec<&str>> = IndexMap::new();
         for (column, seen) in columns() {
             let wanted = column.wanted.data_type().cloned();
             let (decision, note) = match family(column, seen) {
@@ -94,18 +96,19 @@ impl Judge {
                     None => text_because("its JSON values differ in shape"),
                     nested => (read_as(nested), None),
                 },
-                _ => (read_as(None), self.why_text(seen)),
+                _ => (read_as(None), self.why_text(column, seen)),
             };
             if matches!(&decision, Decision::Read(reading) if *reading != Reading::TEXT)
                 && let Some(missing) = &seen.first_missing
             {
-                with_missing.push(format!("{:?} in {}", missing.text, column.source));
+                with_missing.entry(missing.text.as_str()).or_default().push(column.source.as_str());
             }
             notes.extend(note.map(|note| format!("column {:?} {note}", column.source)));
             decisions.push(decision);
         }
-        if !with_missing.is_empty() {
-            notes.push(format!("read as NULL: {}", hint::shorten(&hint::list(with_missing), 300)));
+        for (word, names) in with_missing {
+            let names = hint::shorten(&hint::list(names), 300);
+            notes.push(format!("{word:?} is read as NULL in {names}"));
         }
         (decisions, notes)
     }
@@ -178,18 +181,30 @@ impl Judge {
     }
 
     /// A remark on a column of text that the user may have expected to be typed.
-    fn why_text(&self, seen: &Evidence) -> Option<String> {
+    fn why_text(&self, column: &Column, seen: &Evidence) -> Option<String> {
+        let all_numbers = seen.family() == Fact::Number;
+        let converts = || {
+            let fractional = seen.digits.iter().any(|digits| digits.fractional);
+            let pair =
+                format!("{}={}", column.source, if fractional { "float64" } else { "int64" });
+            format!("--type {pair:?} reads them as numbers")
+        };
         match &seen.first_text {
             Some(Example { line, text }) if seen.texts <= FEW_TEXTS && seen.typed > seen.texts => {
-                Some(format!(
-                    "is text because {} {line} has {text:?}; --null {text:?} would read that \
-                     as NULL",
-                    self.unit
-                ))
+                let reason = format!("is text because {} {line} has {text:?}", self.unit);
+                // With a digit, it is a value to correct rather than a word for none.
+                Some(if text.contains(char::is_numeric) {
+                    reason
+                } else {
+                    format!("{reason}; --null {text:?} would read that as NULL")
+                })
             }
-            None if seen.family() == Fact::Number && is_marked_as_text(seen) => Some(
-                "is text because the file has its numbers as text; --type converts them".into(),
-            ),
+            None if all_numbers && seen.has(Fact::Currency) => {
+                Some(format!("is text because its amounts have a currency sign; {}", converts()))
+            }
+            None if all_numbers && is_marked_as_text(seen) && !seen.has(Fact::ZeroPadded) => {
+                Some(format!("is text because the file has its numbers as text; {}", converts()))
+            }
             _ => None,
         }
     }

@@ -42,6 +42,7 @@ pub enum Fact {
     NotANumber,
     Infinite,
     ZeroPadded,
+    Currency,
     Plus,
     Negative,
     /// Not spelled like a code.
@@ -145,7 +146,9 @@ impl Evidence {
 
     /// Whether the column is text whatever else it holds.
     pub fn is_text_for_good(&self) -> bool {
-        [Fact::Text, Fact::Declared, Fact::ZeroPadded].into_iter().any(|fact| self.has(fact))
+        [Fact::Text, Fact::Declared, Fact::ZeroPadded, Fact::Currency]
+            .into_iter()
+            .any(|fact| self.has(fact))
     }
 
     /// The decimal marks that read all numbers.
@@ -240,6 +243,7 @@ impl Evidence {
         }
         for number in readings.into_iter().flatten() {
             self.add(Fact::ZeroPadded, number.is_zero_padded());
+            self.add(Fact::Currency, number.currency);
             self.add(Fact::Plus, number.plus);
             self.add(Fact::Negative, number.negative);
             self.add(Fact::Quantity, !number.code_like);

@@ -11,6 +11,7 @@ use super::{DecimalMark, number::Number};
 const MAX_DEPTH: usize = 16;
 /// Objects with more keys than this are maps rather than records.
 const MAX_FIELDS: usize = 256;
+const NON_FINITE: [&str; 5] = ["NaN", "inf", "-inf", "Infinity", "-Infinity"];
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub enum Shape {
@@ -21,6 +22,8 @@ pub enum Shape {
     SmallInteger,
     LargeInteger,
     Float,
+    /// A string such as `"NaN"`: text among text, and otherwise a float.
+    NonFinite,
     Text,
     List(Box<Shape>),
     Struct(IndexMap<String, Shape>),
@@ -38,7 +41,7 @@ impl Shape {
         Some(match json.bytes().next().filter(|_| depth < MAX_DEPTH)? {
             b'n' => Self::Null,
             b't' | b'f' => Self::Bool,
-            b'"' if ["\"NaN\"", "\"Infinity\"", "\"-Infinity\""].contains(&json) => Self::Float,
+            b'"' if NON_FINITE.contains(&json.trim_matches('"')) => Self::NonFinite,
             b'"' => Self::Text,
             b'[' => {
                 let mut item = Self::Null;
@@ -70,6 +73,9 @@ impl Shape {
             (Self::Null, shape) | (shape, Self::Null) => shape,
             (Self::SmallInteger, wide @ (Self::LargeInteger | Self::Float))
             | (wide @ (Self::LargeInteger | Self::Float), Self::SmallInteger) => wide,
+            (Self::NonFinite, Self::SmallInteger | Self::Float)
+            | (Self::SmallInteger | Self::Float, Self::NonFinite) => Self::Float,
+            (Self::NonFinite, Self::Text) | (Self::Text, Self::NonFinite) => Self::Text,
             (Self::List(mut item), Self::List(other)) => {
                 item.merge(*other);
                 Self::List(item)
@@ -89,7 +95,7 @@ impl Shape {
         Some(match self {
             Self::Bool => DataType::Boolean,
             Self::SmallInteger | Self::LargeInteger => DataType::Int64,
-            Self::Float => DataType::Float64,
+            Self::Float | Self::NonFinite => DataType::Float64,
             Self::Null | Self::Text => DataType::Utf8,
             Self::List(item) => DataType::new_list(item.data_type()?, true),
             Self::Struct(fields) if (1..=MAX_FIELDS).contains(&fields.len()) => {

@@ -1,4 +1,4 @@
-//! Numbers as people write them: `1,234.5`, `1.234,5`, `1 234`, `(12)`, `12-`, `1.5E+03`.
+//! Numbers as people write them: `1,234.5`, `1.234,5`, `1 234`, `(12)`, `12-`, `1.5E+03`, `$5`.
 //!
 //! A [`Number`] is exact digits. The `plain_` functions are shortcuts for the usual spellings.
 
@@ -11,11 +11,14 @@ const POWERS_OF_TEN: [f64; FLOAT_DIGITS + 1] =
 /// The longest text and the largest exponent of a number.
 const LIMIT: usize = 400;
 const GROUP_SEPARATORS: [char; 8] = [',', '.', ' ', '\u{a0}', '\u{202f}', '\u{2009}', '\'', '’'];
+const CURRENCIES: [char; 5] = ['$', '€', '£', '¥', '₹'];
 
 #[derive(Debug, Clone, Copy)]
 pub struct Number<'a> {
     pub negative: bool,
     pub plus: bool,
+    /// It has a currency sign, which a column of numbers would lose.
+    pub currency: bool,
     /// Spelled as codes also are: `(1)`, `12E3`, `612 345 678`.
     pub code_like: bool,
     whole: &'a str,
@@ -29,11 +32,14 @@ pub struct Number<'a> {
 }
 
 impl<'a> Number<'a> {
-    pub fn read(text: &'a str, mark: DecimalMark) -> Option<Self> {
+    pub fn read(written: &'a str, mark: DecimalMark) -> Option<Self> {
+        // The currency may be outside the sign or inside it: $-5 and -$5.
+        let text = without_currency(written);
         let in_brackets = text.strip_prefix('(').and_then(|rest| rest.strip_suffix(')'));
         let ledger = in_brackets.or_else(|| text.strip_suffix('-'));
         let minus = ledger.or_else(|| text.strip_prefix(['-', '−']));
-        let unsigned = minus.or_else(|| text.strip_prefix('+')).unwrap_or(text);
+        let amount = minus.or_else(|| text.strip_prefix('+')).unwrap_or(text);
+        let unsigned = without_currency(amount);
         let (mantissa, exponent) = match unsigned.split_once(['e', 'E']) {
             Some((mantissa, exponent)) => {
                 (mantissa, Some(i32::from(exponent.parse::<i16>().ok()?)))
@@ -63,6 +69,7 @@ impl<'a> Number<'a> {
         Some(Self {
             negative: minus.is_some(),
             plus: text.starts_with('+'),
+            currency: text.len() < written.len() || unsigned.len() < amount.len(),
             code_like: fraction.is_empty() && odd_integer,
             whole,
             fraction,
@@ -130,6 +137,10 @@ impl<'a> Number<'a> {
 
 fn digits(whole: &str, fraction: &str) -> impl DoubleEndedIterator<Item = u8> {
     whole.bytes().filter(u8::is_ascii_digit).chain(fraction.bytes())
+}
+
+fn without_currency(text: &str) -> &str {
+    text.strip_prefix(CURRENCIES).or_else(|| text.strip_suffix(CURRENCIES)).map_or(text, str::trim)
 }
 
 fn is_digits(text: &str) -> bool {

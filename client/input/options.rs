@@ -85,6 +85,9 @@ pub struct Options {
     pub skip_lines: Option<usize>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub no_header: bool,
+    /// A CSV row that ends early has NULL in its last columns, and is no error.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub pad_short_rows: bool,
     pub date_order: Option<DateOrder>,
     pub decimal: Option<DecimalMark>,
     /// Values that mean NULL in every column.
@@ -109,6 +112,7 @@ impl Options {
             sheet: self.sheet.or(fallback.sheet),
             skip_lines: self.skip_lines.or(fallback.skip_lines),
             no_header: self.no_header || fallback.no_header,
+            pad_short_rows: self.pad_short_rows || fallback.pad_short_rows,
             date_order: self.date_order.or(fallback.date_order),
             decimal: self.decimal.or(fallback.decimal),
             null: join(self.null, fallback.null),

@@ -28,6 +28,7 @@ pub struct Table {
     /// Values that the user declared to be NULL.
     pub nulls: Vec<String>,
     pub notes: Vec<String>,
+    pad_short_rows: bool,
 }
 
 /// What is worth telling about a file's rows.
@@ -56,7 +57,8 @@ impl Table {
                 (Layout::Delimited(delimited), header)
             }
         };
-        Ok(Arc::new(Self { layout, header, nulls: options.null.clone(), notes }))
+        let (nulls, pad_short_rows) = (options.null.clone(), options.pad_short_rows);
+        Ok(Arc::new(Self { layout, header, nulls, notes, pad_short_rows }))
     }
 
     /// What a place in the file is called.
@@ -150,11 +152,13 @@ impl Table {
                 extra.shown()
             );
         }
-        if let Some(lacking) = self.header.names.get(width).filter(|_| width < named) {
+        let too_short = width < named && !self.pad_short_rows;
+        if let Some(lacking) = self.header.names.get(width).filter(|_| too_short) {
             bail!(
                 Invalid,
                 "line {line} has {width} of {named} fields: it starts with {:?} and ends before \
-                 column {lacking:?}. Complete or remove the line; the file may be cut short",
+                 column {lacking:?}. The file may be cut short. If its rows leave out empty \
+                 fields at their end, pass --pad-short-rows",
                 block.cell(row, 0).shown()
             );
         }

@@ -1,7 +1,8 @@
 //! A workbook of one sheet.
 //!
 //! Excel keeps 15 digits of a number and the milliseconds of a time, and has no time zones. A value
-//! that it would change goes as text. Text goes into string cells, which are never evaluated.
+//! that it would change goes as text, but a float is a number: a cell is a double too. Text goes
+//! into string cells, which are never evaluated.
 
 use std::ops::RangeInclusive;
 
@@ -135,6 +136,7 @@ enum Cell {
 /// What one column of a batch needs, beside its text, to make cells.
 enum Values {
     Bool(BooleanArray),
+    Floats,
     Numbers,
     Temporal(Int64Array, Clock),
     Text,
@@ -146,6 +148,7 @@ impl Values {
             (_, Some(clock)) => Self::Temporal(to_ticks(array)?, clock),
             (DataType::Boolean, _) => Self::Bool(array.as_boolean().clone()),
             (DataType::Duration(_), _) => Self::Numbers,
+            (other, _) if other.is_floating() => Self::Floats,
             (other, _) if other.is_numeric() => Self::Numbers,
             _ => Self::Text,
         })
@@ -154,6 +157,7 @@ impl Values {
     fn cell(&self, row: usize, text: &str) -> Cell {
         let number = match self {
             Self::Bool(values) => return Cell::Bool(values.value(row)),
+            Self::Floats => double(text),
             Self::Numbers => exact_number(text),
             Self::Temporal(ticks, clock) => exact_days(*clock, ticks.value(row)),
             Self::Text => None,
@@ -162,14 +166,17 @@ impl Values {
     }
 }
 
-/// The number that `text` spells, if Excel keeps all of it.
+/// The nearest double, if it is of a kind that Excel has.
+fn double(text: &str) -> Option<f64> {
+    text.parse().ok().filter(|n: &f64| n.is_normal() || (*n == 0.0 && n.is_sign_positive()))
+}
+
+/// The integer or decimal that `text` spells, if Excel keeps all of it.
 fn exact_number(text: &str) -> Option<f64> {
-    let number: f64 = text.parse().ok()?;
     let mantissa = text.split_once('e').map_or(text, |(mantissa, _)| mantissa);
     let mantissa = if mantissa.contains('.') { mantissa.trim_end_matches('0') } else { mantissa };
     let digits = mantissa.bytes().filter(u8::is_ascii_digit).skip_while(|&d| d == b'0').count();
-    let held = number.is_normal() || (number == 0.0 && number.is_sign_positive());
-    (held && digits <= MAX_DIGITS).then_some(number)
+    double(text).filter(|_| digits <= MAX_DIGITS)
 }
 
 /// A date or time as Excel's count of days, if that keeps all of it.

@@ -12,7 +12,7 @@
 
 mod cells;
 pub mod csv;
-mod json;
+pub(crate) mod json;
 mod parse;
 
 pub mod time;

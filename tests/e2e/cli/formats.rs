@@ -96,6 +96,22 @@ async fn json_keeps_long_and_odd_numbers_at_any_depth() {
 }
 
 #[tokio::test]
+async fn nan_and_infinity_in_a_list_survive_get_then_put() {
+    let daemon = Daemon::start();
+    let list = [Some([Some(1.5), None, Some(f64::NAN), Some(f64::NEG_INFINITY)])];
+    let list = ListArray::from_iter_primitive::<Float64Type, _, _>(list);
+    save_column(&daemon, "nested", Arc::new(list)).await;
+    let line = "{\"v\":[1.5,null,\"NaN\",\"-inf\"]}\n";
+    for ending in ["jsonl", "csv", "xlsx"] {
+        daemon.ok(&format!("get nested --limit 1 --output copy.{ending}"));
+        daemon.ok(&format!("put copy.{ending} --dataset nested --mode append"));
+    }
+    assert_eq!(daemon.ok("get nested --json"), line.repeat(4));
+    daemon.ok("put copy.jsonl");
+    assert_eq!(daemon.json("describe copy")["columns"], daemon.json("describe nested")["columns"]);
+}
+
+#[tokio::test]
 async fn xlsx_has_no_formulas_and_no_rounded_numbers() {
     let daemon = Daemon::start();
     save(&daemon, "values", awkward_values()).await;
@@ -107,6 +123,7 @@ async fn xlsx_has_no_formulas_and_no_rounded_numbers() {
     assert_eq!(cells.get((1, 0)), Some(&Data::Float(1.0)));
     assert_eq!(cells.get((3, 0)), Some(&Data::String(i64::MAX.to_string())));
     assert_eq!(cells.get((2, 2)), Some(&Data::String("=1+1".into())));
+    assert_eq!(cells.get((4, 3)), Some(&Data::Float(0.1 + 0.2)));
     assert!(matches!(cells.get((1, 6)), Some(Data::DateTime(_))));
 }
 

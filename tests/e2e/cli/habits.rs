@@ -10,6 +10,13 @@ fn mistakes_get_hints() {
     let mut daemon = with_people();
     daemon.fails("get crm/poeple", "did you mean");
     daemon.fails("get crm/people --columns nmae", "did you mean");
+    daemon.fails("sql 'SELECT * FROM people'", "-c COLLECTION");
+    daemon.fails("sql 'SELECT * FROM crm/people'", "-c COLLECTION");
+    daemon.fails("put people.csv --mode upsert", "--resultset TABLE");
+    daemon.fails("put people.csv --resultset crm/new --mode upsert", "--key COLUMN");
+    daemon.ok("put people.csv");
+    daemon.fails("put people.csv", "--mode append");
+    daemon.start_command("ls crn").wait_until_it_says("did you mean \"crm\"");
     daemon.kill();
     daemon.fails("ls", "tabledock-server");
 }
@@ -50,16 +57,34 @@ fn ctrl_c_stores_nothing() {
 
 /// util-linux's `script` lends the program a terminal.
 #[cfg(target_os = "linux")]
+fn on_a_terminal(daemon: &Daemon, arguments: &str) -> String {
+    let line = format!("'{}' {arguments}", env!("CARGO_BIN_EXE_tabledock"));
+    let mut script = std::process::Command::new("script");
+    script.args(["-qec", &line, "/dev/null"]).env("TABLEDOCK_SERVER", &daemon.url);
+    String::from_utf8(script.current_dir(daemon.scratch.path()).output().unwrap().stdout).unwrap()
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn only_a_terminal_gets_a_link_and_only_to_what_was_saved() {
+    let daemon = with_people();
+    let link = format!("{}/tables/crm/a%20b", daemon.url.replace("grpc://", "http://"));
+    let put = "put people.csv --dataset 'crm/a b' --mode append";
+    let screen = on_a_terminal(&daemon, put);
+    assert!(screen.contains(&link), "{screen}");
+    let screen = on_a_terminal(&daemon, &format!("{put} --dry-run"));
+    assert!(screen.contains("dry run") && !screen.contains("http"), "{screen}");
+    assert_eq!(daemon.start_command(put).end(), (Some(0), String::new()));
+}
+
+#[cfg(target_os = "linux")]
 #[test]
 fn a_terminal_gets_the_first_rows_as_a_harmless_table() {
     let daemon = Daemon::start();
     let odd_rows = "id,name\n-3,\n-2,\"\"\n-1,\u{1b}[2Jwiped\n";
     daemon.write_file("people.csv", &many_rows().replace("id,name\n", odd_rows));
     daemon.ok("put people.csv");
-    let line = format!("'{}' get people", env!("CARGO_BIN_EXE_tabledock"));
-    let mut script = std::process::Command::new("script");
-    script.args(["-qec", &line, "/dev/null"]).env("TABLEDOCK_SERVER", &daemon.url);
-    let screen = String::from_utf8(script.output().unwrap().stdout).unwrap();
+    let screen = on_a_terminal(&daemon, "get people");
     for expected in ["NULL", "-2  \"\"", r"\u{1b}[2Jwiped", "The first 40 rows", "--output"] {
         assert!(screen.contains(expected), "{expected}: {screen}");
     }

@@ -67,6 +67,7 @@ fn text_is_parsed_with_the_stored_types() {
         ("int64", "x"),
         ("int64", "1.5"),
         ("int64", "007"),
+        ("float64", "$1.5"),
         ("decimal(5,1)", "1.25"),
         ("date", "2026-01-31 10:00"),
         ("timestamp[s]", "2026-01-31 10:00:00.5"),

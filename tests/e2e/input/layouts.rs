@@ -118,3 +118,11 @@ fn broken_files_are_refused_with_the_place() {
     assert_refused(format!("```csv\n{PLAIN}```\n"), "{}", &["code fence"]);
     assert_refused("1,Ann\n2,Bob\n", "{}", &["line 1", "--no-header", "--skip-lines 0"]);
 }
+
+#[test]
+fn short_rows_are_padded_only_when_asked() {
+    let file = format!("{PLAIN}3,Cy\n4\n");
+    assert_refused(&file, "{}", &["line 4", "--pad-short-rows"]);
+    assert_loads(&file, r#"{"pad_short_rows": true}"#, &format!("{TABLE} / 3|Cy|∅ / 4|∅|∅"));
+    assert_refused(format!("{PLAIN}3,Lee, Cy,4\n"), r#"{"pad_short_rows": true}"#, &["4 fields"]);
+}

@@ -124,3 +124,14 @@ fn a_single_column_keeps_its_commas() {
     assert_loads("p\n1,5\n2\n", "{}", "p float64 / 1.5 / 2.0");
     assert_loads("d\n01/02/2024\n13/02/2024\n", "{}", "d date32 / 2024-02-01 / 2024-02-13");
 }
+
+#[test]
+fn money_keeps_its_currency_unless_a_type_is_named() {
+    let dollars = "$1,234.50|-$5|$-6|($7.25)|8";
+    assert_column(dollars, "{}", "string", dollars);
+    assert_mentions(&load(column(dollars), "{}").unwrap().1, &["currency", "\"v=float64\""]);
+    let named = r#"{"types": {"v": "decimal(8,2)"}}"#;
+    assert_column(dollars, named, "decimal(8,2)", "1234.50|-5.00|-6.00|-7.25|8.00");
+    assert_column("1.234,50 €|€ 3|-0,5\u{a0}€", named, "decimal(8,2)", "1234.50|3.00|-0.50");
+    assert_refused(column("$1,234"), named, &["line 2", "--decimal"]);
+}
