@@ -111,9 +111,12 @@ pub fn count(number: u64, noun: &str) -> String {
 
 /// A progress line. It is drawn only if standard error is a terminal.
 pub fn progress(template: &str) -> ProgressBar {
-    let style = ProgressStyle::with_template(template);
     let bar = ProgressBar::no_length();
-    bar.set_style(style.unwrap_or_else(|_| ProgressStyle::default_spinner()));
+    bar.set_style(style(template));
     bar.enable_steady_tick(Duration::from_millis(100));
     bar
+}
+
+pub fn style(template: &str) -> ProgressStyle {
+    ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_spinner())
 }

@@ -98,8 +98,7 @@ impl Upload {
         let mut guess = Guess::Quick;
         let mut pauses = back_off(LONGEST_PAUSE).take(RETRIES);
         loop {
-            let bar =
-                console::progress("{spinner} {wide_bar} {bytes} of {total_bytes}, {eta} left");
+            let bar = console::progress("{spinner} Finding the columns' types, {elapsed}");
             bar.set_length(self.input.total_bytes());
             let outcome = self.try_once(guess, bar.clone()).await;
             bar.finish_and_clear();
@@ -132,6 +131,8 @@ impl Upload {
         let mut batches = spawn_blocking(move || input.read(stored.as_ref(), guess)).await??;
         let mut writer = self.client.writer(&self.request, batches.schema()).await?;
 
+        bar.set_style(console::style("{spinner} {wide_bar} {bytes} of {total_bytes}, {eta} left"));
+        bar.reset_eta();
         let (sender, mut queue) = mpsc::channel(2);
         let reader = spawn_blocking(move || -> Result<Vec<String>, ReadError> {
             while let Some(batch) = batches.next() {
