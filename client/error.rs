@@ -109,8 +109,9 @@ impl From<parquet::errors::ParquetError> for Error {
 #[cfg(feature = "server")]
 impl From<rusqlite::Error> for Error {
     fn from(error: rusqlite::Error) -> Self {
-        match error.sqlite_error_code() {
-            Some(rusqlite::ErrorCode::DiskFull) => error!(DiskFull, "the disk is full"),
+        use rusqlite::ffi::{SQLITE_FULL, SQLITE_IOERR_SHMSIZE};
+        match error.sqlite_error().map(|error| error.extended_code.get()) {
+            Some(SQLITE_FULL | SQLITE_IOERR_SHMSIZE) => error!(DiskFull, "the disk is full"),
             _ => error!(Internal, "SQLite: {error}"),
         }
     }

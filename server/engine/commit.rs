@@ -98,9 +98,7 @@ impl Engine {
     }
 
     fn queue_up(&self, name: &TableName, job: Job) -> Result<Receipt> {
-        if job.mode == DROP {
-            reserve::release_if_full();
-        }
+        let _room = (job.mode == DROP).then(reserve::Clearing::begin);
         let table = self.table(name);
         let (sender, turns) = mpsc::channel();
         let mut waiting = table.queue.0.lock();

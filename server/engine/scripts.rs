@@ -188,6 +188,10 @@ impl Engine {
         caller.require(Level::Admin, &collection)?;
         check_name("procedure", &request.name)?;
         request.sql.as_deref().map(sql::statements).transpose()?;
+        if request.sql.is_none() {
+            let body = ScriptBody::Procedure(request.name.clone());
+            self.text_of(&collection, &Script { number: 1, body, ignore_error: false })?;
+        }
         self.catalog.set_procedure(&collection, &request.name, request.sql.as_deref())?;
         Ok(SetProcedure { collection: Some(collection), ..request })
     }

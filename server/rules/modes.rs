@@ -154,9 +154,9 @@ impl Rule {
         if self.kept.is_empty() || old.is_empty() {
             return puts.compacted();
         }
-        let (schema, mut columns, _) = puts.gather()?.into_parts();
+        let (schema, mut columns, _) = puts.compacted()?.gather()?.into_parts();
         let with_old = inserted.overlaid(old);
-        let with_old = with_old.gatherer();
+        let with_old = with_old.copier();
         for &at in &self.kept {
             columns[at] = with_old.column(at)?;
         }
@@ -164,7 +164,7 @@ impl Rule {
     }
 
     fn log(&self, rows: &Run, change: KeyChange) -> Result<RecordBatch> {
-        let mut columns = rows.gather_keys()?.into_parts().1;
+        let mut columns = rows.copy_keys()?.into_parts().1;
         columns.push(Arc::new(UInt8Array::from_value(change as u8, rows.len())) as ArrayRef);
         Ok(RecordBatch::try_new(self.log_schema.clone(), columns)?)
     }

@@ -286,6 +286,15 @@ impl Run {
         self.gatherer().batch(&self.blocks[0].key)
     }
 
+    /// Like [`Self::gatherer`], but it never gives a slice, which holds on to its whole block.
+    pub fn copier(&self) -> Gatherer<'_> {
+        Gatherer { run: self, places: Some(self.places()) }
+    }
+
+    pub fn copy_keys(&self) -> Result<RecordBatch> {
+        self.copier().batch(&self.blocks[0].key)
+    }
+
     /// Where the key is in the batch that [`Self::gather`] gives.
     pub fn key_columns(&self) -> Arc<[usize]> {
         self.blocks[0].key.clone()
@@ -315,7 +324,7 @@ impl Run {
     }
 
     fn copied(&self, columns: &[usize], key: &Arc<[usize]>) -> Result<Self> {
-        Self::presorted(Gatherer { run: self, places: Some(self.places()) }.batch(columns)?, key)
+        Self::presorted(self.copier().batch(columns)?, key)
     }
 }
 

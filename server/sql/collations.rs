@@ -15,7 +15,11 @@ pub fn add(connection: &Connection) -> rusqlite::Result<()> {
 
 /// Without the zeros that end a fraction of a second.
 pub fn trim_fraction(time: &str) -> &str {
-    if time.contains('.') { time.trim_end_matches('0').trim_end_matches('.') } else { time }
+    if time.ends_with('0') && time.contains('.') {
+        time.trim_end_matches('0').trim_end_matches('.')
+    } else {
+        time
+    }
 }
 
 /// One spelling for each moment, which sorts as text: UTC, with no time for midnight. Text that is

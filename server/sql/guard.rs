@@ -18,8 +18,10 @@ use tabledock::Result;
 
 pub const JSON_TABLES: [&str; 2] = ["json_each", "json_tree"];
 
+type Unary = fn(f64) -> f64;
+
 /// The bundled SQLite has no mathematics.
-const MATHS: [(&str, fn(f64) -> f64); 8] = [
+const MATHS: [(&str, Unary); 8] = [
     ("floor", f64::floor),
     ("ceil", f64::ceil),
     ("ceiling", f64::ceil),

@@ -161,13 +161,14 @@ unsafe impl VTab for Table {
             .iter()
             .map(|part| equal.iter().find(|(column, _)| column == part).copied())
             .collect();
-        // The cost of an index grows faster than the rows, so that a join indexes its smaller side.
+        // An index costs about a scan, and both grow faster than the rows, so that a join indexes
+        // its smaller side.
         let rows = view.total_rows.max(10);
         let index_cost = (rows as f64).powf(1.1);
         let (by_key, probed, cost, found) = match key {
             Some(key) => (true, key, 5.0, 1),
             None if equal.is_empty() => (false, equal, 10.0 * index_cost, rows),
-            None => (false, equal, index_cost, 10),
+            None => (false, equal, 9.0 * index_cost, 10),
         };
         for (&(_, index), argument) in probed.iter().zip(1..) {
             info.constraint_usage(index).set_argv_index(argument);

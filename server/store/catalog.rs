@@ -12,8 +12,9 @@ use tabledock::{
 use super::sqlite;
 
 const SCHEMA: &str = "
-    CREATE TABLE IF NOT EXISTS daemon (identity INTEGER NOT NULL, starts INTEGER NOT NULL, seeded INTEGER NOT NULL);
-    INSERT INTO daemon SELECT abs(random() % 4294967296), 0, 0 WHERE NOT EXISTS (SELECT 1 FROM daemon);
+    CREATE TABLE IF NOT EXISTS daemon (identity INTEGER, starts INTEGER NOT NULL, seeded INTEGER NOT NULL);
+        INSERT INTO daemon SELECT NULL, 0, 0 WHERE NOT EXISTS (SELECT 1 FROM daemon);
+    UPDATE daemon SET identity = abs(random() % 4294967296) WHERE identity IS NULL;
     CREATE TABLE IF NOT EXISTS tables (name TEXT COLLATE NOCASE PRIMARY KEY, folder TEXT NOT NULL) WITHOUT ROWID;
     CREATE TABLE IF NOT EXISTS procedures (
         collection TEXT COLLATE NOCASE, name TEXT COLLATE NOCASE, sql TEXT NOT NULL, PRIMARY KEY (collection, name)
@@ -116,13 +117,12 @@ impl Catalog {
         self.write("DELETE FROM tokens WHERE hash = ?", params![hash])
     }
 
-    /// Returns the copy's tables. It gets an identity of its own, so that after a restore no cursor
+    /// Returns the copy's tables. Each restore of it draws an identity of its own, so that no cursor
     /// points into commits that were lost.
     pub fn copy_to(&self, path: &Path) -> Result<Vec<(TableName, String)>> {
         super::backup::copy_database(&self.connection.lock(), path)?;
-        let (copy, start) = Self::open(path)?;
-        let identity = start.identity.wrapping_add(rand::random_range(1..u32::MAX));
-        copy.write("UPDATE daemon SET identity = ?", params![identity])?;
+        let (copy, _) = Self::open(path)?;
+        copy.write("UPDATE daemon SET identity = NULL", params![])?;
         copy.tables()
     }
 

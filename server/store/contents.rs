@@ -16,7 +16,7 @@ use crate::rules::{
     definition::Definition,
     parallel,
     run::Runs,
-    sample::{Picker, Spans},
+    sample::{self, Picker, Spans},
 };
 
 #[derive(Clone)]
@@ -193,27 +193,23 @@ impl View {
             Source::Rows(rows) => rows,
             Source::Parts(parts) => return parts.read(&self.definition, columns, Some(spans)),
         };
-        let (skipped, mut runs) =
-            rows.scan_near(columns, spans.first().map_or(0, |first| first.start));
-        let mut picker = Picker::new(spans);
+        // For a few scattered rows it is quicker to walk the keys alone, and then look them up.
+        let is_sparse = spans.len() > 1 && sample::count(&spans) * 8 < self.total_rows as usize;
+        let first = spans.first().map_or(0, |first| first.start);
+        let (skipped, mut runs) = rows.scan_near(if is_sparse { &[] } else { columns }, first);
+        let (mut picker, rows, wanted) = (Picker::new(spans), rows.clone(), columns.to_vec());
         picker.next_piece(skipped);
         let picked = std::iter::from_fn(move || {
             let run = if picker.is_done() { None } else { runs.next() };
             Some(run?.and_then(|run| {
-                match &picker.next_piece(run.len())[..] {
-                    [span] if span.len() > run.len() / 2 => Ok(run.slice(span.clone())),
-                    // Copied at once, or a few rows would hold on to their whole chunk.
-                    spans => run
-                        .pick(
-                            &spans
-                                .iter()
-                                .cloned()
-                                .flatten()
-                                .map(|at| at as u32)
-                                .collect::<Vec<_>>(),
-                        )
-                        .compacted(),
-                }
+                let picked = match &picker.next_piece(run.len())[..] {
+                    [span] if !is_sparse => return Ok(run.slice(span.clone())),
+                    spans => run.pick(
+                        &spans.iter().cloned().flatten().map(|at| at as u32).collect::<Vec<_>>(),
+                    ),
+                };
+                // Copied at once, or a few rows would hold on to their whole chunk.
+                if is_sparse { rows.lookup(&picked, &wanted)? } else { picked }.compacted()
             }))
         });
         gather(Box::new(picked), columns)

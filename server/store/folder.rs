@@ -114,7 +114,8 @@ impl Folder {
             }
             Err(TryLockError::Error(cause)) => return Err(at(root)(cause)),
         }
-        if is_new {
+        // Until there is a catalog, an earlier start may have failed before it synced these.
+        if is_new || !layout.catalog().exists() {
             fs::set_permissions(root, Permissions::from_mode(PRIVATE)).map_err(at(root))?;
             disk::sync_parent(root)?;
             layout.write_format()?;

@@ -9,12 +9,12 @@ use std::{
     path::{Path, PathBuf},
     sync::{
         OnceLock,
-        atomic::{AtomicBool, Ordering::Relaxed},
+        atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed},
     },
 };
 
 use parking_lot::Mutex;
-use tabledock::{Error, ErrorKind, Result};
+use tabledock::{Error, ErrorKind, Result, bail};
 
 use super::janitor;
 
@@ -24,6 +24,7 @@ const PROBE_BYTES: usize = 256 << 10;
 
 /// The reserve, and a folder for probes.
 static PATHS: OnceLock<Mutex<(PathBuf, PathBuf)>> = OnceLock::new();
+static CLEARINGS: AtomicUsize = AtomicUsize::new(0);
 static HELD: AtomicBool = AtomicBool::new(false);
 
 /// A daemon that starts on a full disk goes without, until a save tries again.
@@ -41,10 +42,33 @@ pub fn require() -> Result<()> {
         return Ok(());
     };
     if !HELD.load(Relaxed) {
-        fill(&paths.0, RESERVE_BYTES).inspect_err(|_| _ = fs::remove_file(&paths.0))?;
+        if CLEARINGS.load(Relaxed) > 0 {
+            bail!(DiskFull, "the disk is full");
+        }
+        // With room to spare, or it would only take back the space that it gave up.
+        let taken = fill(&paths.0, RESERVE_BYTES + 2 * PROBE_BYTES)
+            .and_then(|file| file.set_len(RESERVE_BYTES as u64));
+        taken.inspect_err(|_| _ = fs::remove_file(&paths.0))?;
         HELD.store(true, Relaxed);
     }
     Ok(())
+}
+
+/// Work that frees space, and may use the reserve's until it is dropped.
+pub struct Clearing(());
+
+impl Clearing {
+    pub fn begin() -> Self {
+        CLEARINGS.fetch_add(1, Relaxed);
+        release_if_full();
+        Self(())
+    }
+}
+
+impl Drop for Clearing {
+    fn drop(&mut self) {
+        CLEARINGS.fetch_sub(1, Relaxed);
+    }
 }
 
 /// Says whether the disk was full.
@@ -64,8 +88,9 @@ pub fn release_if_full() -> bool {
 }
 
 /// Random, so that a file system that compresses still sets the space aside.
-fn fill(path: &Path, bytes: usize) -> io::Result<()> {
+fn fill(path: &Path, bytes: usize) -> io::Result<File> {
     let mut noise = vec![0; bytes];
     rand::fill(&mut noise[..]);
-    File::create(path)?.write_all(&noise)
+    let mut file = File::create(path)?;
+    file.write_all(&noise).map(|()| file)
 }

@@ -10,7 +10,7 @@ use super::{
     scratch::Scratch,
     sorted::{Sink, Sorted},
 };
-use crate::rules::{align::align, key::Entry, run::Run};
+use crate::rules::{align::align, key::Entry, parallel, run::Run};
 
 /// Merging holds one chunk of every piece at once.
 const PIECE_CHUNK_BYTES: usize = 256 << 10;
@@ -41,9 +41,9 @@ pub fn sort(
         (Vec::new(), Vec::new(), 0, Vec::new());
     let mut spill = |batches| {
         let mut sink = Sink::new(scratch);
-        unique(Run::sort(batches, key)?, repeats)?
-            .chunks_of(PIECE_CHUNK_BYTES)
-            .try_for_each(|chunk| sink.spill(&chunk))?;
+        let chunks = unique(Run::sort(batches, key)?, repeats)?.chunks_of(PIECE_CHUNK_BYTES);
+        parallel::map(chunks.map(Ok), |chunk| chunk.compacted())
+            .try_for_each(|chunk| sink.spill(&chunk?))?;
         pieces.push(sink.finish().scan());
         Ok::<_, tabledock::Error>(())
     };
@@ -67,10 +67,9 @@ pub fn sort(
     }
     spill(held)?;
     drop(reservations);
-    Sorted::collect(
-        Box::new(align(pieces).map(move |window| unique(Run::merge(&window?), repeats))),
-        scratch,
-    )
+    let merged =
+        parallel::map(align(pieces), move |window: Vec<Run>| unique(Run::merge(&window), repeats));
+    Sorted::collect(Box::new(merged), scratch)
 }
 
 fn unique(run: Run, repeats: Repeats) -> Result<Run> {

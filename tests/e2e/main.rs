@@ -2,6 +2,7 @@
 
 mod cli;
 mod commits;
+mod csv_peer;
 mod daemon;
 mod datasets;
 mod design;

@@ -1,0 +1,84 @@
+"""Times each feature on one table, through stock pyarrow: `python features.py ROWS`."""
+
+from __future__ import annotations
+
+import json
+import sys
+import time
+from collections.abc import Callable
+from contextlib import closing
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import pyarrow as pa
+from pyarrow import flight
+
+import data
+from peers import Tabledock
+
+
+def steps(dock: Tabledock, rows: pa.Table) -> dict[str, Callable[[], Any]]:
+    """In order: later steps use the tables that earlier ones made."""
+
+    def save(rows: pa.Table, **request: Any) -> Callable[[], None]:
+        return lambda: dock._save(rows, **request)
+
+    def act(name: str, **body: Any) -> Callable[[], Any]:
+        return lambda: dock._act(name, **body)
+
+    def read(**ticket: Any) -> Callable[[], int]:
+        encoded = flight.Ticket(json.dumps(ticket))
+        return lambda: sum(chunk.data.num_rows for chunk in dock.client.do_get(encoded))
+
+    random = {"method": "random"}
+    statuses = pa.table({"status": data.STATUSES, "rank": range(len(data.STATUSES))})
+    delete = [{"sql": "DELETE FROM keyed WHERE id = 9"}]
+    return {
+        "file: write": save(rows, file="a.arrow"),
+        "file: read": read(file="a.arrow"),
+        "Parquet: write": save(rows, dataset="orders"),
+        "Parquet: read": read(table="orders"),
+        "Parquet: top 100": read(table="orders", sample={}),
+        "Parquet: random 100": read(table="orders", sample=random),
+        "Parquet: first content length": save(
+            rows[:10], dataset="orders", mode="append", content_length=True
+        ),
+        "CSV: write": save(rows, dataset="text", format="csv"),
+        "CSV: read": read(table="text"),
+        "CSV: random 100": read(table="text", sample=random),
+        "resultset: replace": save(rows, resultset="keyed", mode="replace", key=["id"]),
+        "resultset: write its SQLite file": act("describe", table="keyed"),
+        "resultset: read": read(table="keyed"),
+        "resultset: random 100": read(table="keyed", sample=random),
+        "notes": act("set_notes", table="keyed", notes="Orders by id"),
+        "SQL: look-up by key": read(sql="SELECT * FROM keyed WHERE id = 77"),
+        "SQL: filter on a timestamp": read(sql="SELECT id FROM orders WHERE ts < '2024-01-03'"),
+        "SQL: group": read(sql="SELECT status, sum(amount) FROM orders GROUP BY 1"),
+        "CSV: write 5 rows": save(statuses, dataset="statuses", format="csv"),
+        "SQL: join with them": read(
+            sql="SELECT sum(rank) FROM orders JOIN statuses USING (status)"
+        ),
+        "SQL: update by key": act("execute", sql="UPDATE keyed SET qty = 1 WHERE id = 5"),
+        "SQL: delete 1%": act("execute", sql="DELETE FROM keyed WHERE qty = 7"),
+        "upsert 100 rows with a pre-action": save(
+            rows[:100], resultset="keyed", mode="upsert", pre_actions=delete
+        ),
+        "those changes, by changes_since": read(table="keyed", changes_since=1),
+        "alter: add a column": act(
+            "alter_resultset", resultset="keyed", add=[{"name": "z", "type": "int64"}]
+        ),
+    }
+
+
+def main(count: int) -> None:
+    rows = data.base(count)
+    with TemporaryDirectory(prefix="bench-") as root, closing(Tabledock(Path(root))) as dock:
+        for name, step in steps(dock, rows).items():
+            start = time.perf_counter()
+            step()
+            print(f"| {name} | {time.perf_counter() - start:.3f} |", flush=True)
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]))
