@@ -40,6 +40,10 @@ impl Connection {
         })
     }
 
+    pub fn server(&self) -> &str {
+        &self.server
+    }
+
     /// The variables that lead a child's `tabledock` to the same daemon.
     pub fn environment(&self) -> Vec<(&'static str, String)> {
         let certificate = self.ca_cert.as_ref().and_then(|path| std::path::absolute(path).ok());

@@ -22,10 +22,7 @@ pub async fn show(connection: &Connection, console: Console, receipt: &Receipt) 
     show_as(console, receipt, &words).await?;
     let saved_a_table = receipt.files.is_none() && !receipt.dry_run;
     if saved_a_table && !console.json && io::stderr().is_terminal() {
-        let mut settings = connection.environment().into_iter();
-        if let Some((_, server)) = settings.find(|(name, _)| *name == "TABLEDOCK_SERVER") {
-            console::note(format_args!("See it at {}", link(&server, &receipt.table)));
-        }
+        console::note(format_args!("See it at {}", link(connection.server(), &receipt.table)));
     }
     Ok(())
 }

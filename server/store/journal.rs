@@ -3,7 +3,9 @@
 //! It is a SQLite file with a row for each commit. A commit exists once that row is synced.
 
 use std::{
-    io::Cursor,
+    cell::Cell,
+    fs::File,
+    io::{self, Cursor, Write},
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -20,6 +22,11 @@ use super::{ipc, payload::Payload, sqlite};
 use crate::rules::definition::{Definition, Design};
 
 pub const FILE_NAME: &str = "journal.sqlite";
+
+/// A journal that stays open for so many appends will probably see many more.
+const BUSY_APPENDS: u64 = 32;
+/// SQLite starts its WAL again after 1,000 pages.
+const WAL_BYTES: u64 = 4 << 20;
 
 const SCHEMA: &str = "
     CREATE TABLE commits (
@@ -145,19 +152,21 @@ impl Manifest {
 pub struct Journal {
     connection: Connection,
     folder: PathBuf,
+    appends: Cell<u64>,
 }
 
 impl Journal {
     pub fn create(folder: &Path) -> Result<Self> {
         let connection = sqlite::open_for_writing(&folder.join(FILE_NAME), true)?;
         connection.execute_batch(&format!("BEGIN; {SCHEMA} COMMIT"))?;
-        Ok(Self { connection, folder: folder.to_owned() })
+        Ok(Self { connection, folder: folder.to_owned(), appends: Cell::default() })
     }
 
     pub fn open_for_writing(folder: &Path) -> Result<Self> {
         Ok(Self {
             connection: sqlite::open_for_writing(&folder.join(FILE_NAME), false)?,
             folder: folder.to_owned(),
+            appends: Cell::default(),
         })
     }
 
@@ -165,12 +174,26 @@ impl Journal {
         Ok(Self {
             connection: sqlite::open(&folder.join(FILE_NAME), false)?,
             folder: folder.to_owned(),
+            appends: Cell::default(),
         })
     }
 
     /// Commits all entries with one fsync.
     pub fn append<'a>(&self, entries: impl IntoIterator<Item = &'a Entry>) -> Result<()> {
+        if self.appends.replace(self.appends.get() + 1) == BUSY_APPENDS {
+            // Only a matter of speed, and a full disk shows again below.
+            let _ = self.extend_wal();
+        }
         self.transaction(|| entries.into_iter().try_for_each(|entry| self.insert(entry)))
+    }
+
+    /// An fsync takes half as long when the file doesn't grow. SQLite reads its WAL only as far as
+    /// the checksums hold, so zeros at the end mean nothing to it.
+    fn extend_wal(&self) -> io::Result<()> {
+        let mut wal =
+            File::options().append(true).open(self.folder.join(format!("{FILE_NAME}-wal")))?;
+        let missing = WAL_BYTES.saturating_sub(wal.metadata()?.len());
+        wal.write_all(&vec![0; missing as usize])
     }
 
     /// Runs `work` on one state of the journal, and commits what it wrote.

@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 from pyarrow import flight
 
 import data
-from peers import Tabledock
+from peers.tabledock import Tabledock
 
 APPENDS = 100_000
 

@@ -15,7 +15,7 @@ import pyarrow as pa
 from pyarrow import flight
 
 import data
-from peers import Tabledock
+from peers.tabledock import Tabledock
 
 
 def steps(dock: Tabledock, rows: pa.Table) -> dict[str, Callable[[], Any]]:

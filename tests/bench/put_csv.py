@@ -12,7 +12,8 @@ from tempfile import TemporaryDirectory
 import duckdb
 
 import data
-from peers import Tabledock, fsync
+from peers.base import fsync
+from peers.tabledock import Tabledock
 from workloads import timed
 
 ROWS = 8_400_000
