@@ -6,7 +6,7 @@ use std::{pin::pin, sync::Arc, time::Duration};
 use axum::{
     Extension,
     body::{Body, Bytes},
-    extract::{Path, State},
+    extract::{Path, RawQuery, State},
 };
 use futures::{Stream, StreamExt};
 use serde::{Deserialize, Serialize};
@@ -38,31 +38,24 @@ const PREVIEW_ROWS: u64 = 1_000;
 /// Dropping it removes the file.
 pub struct Upload(TempPath);
 
-/// How to read the file.
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Choices {
-    /// Its name in the browser, of which only the extension matters.
-    name: String,
-    #[serde(default)]
-    options: Options,
-}
-
-impl Upload {
-    fn open(&self, Choices { name, options }: Choices) -> Result<Input> {
-        let named = FileFormat::of_path(std::path::Path::new(&name));
-        Input::open(&self.0, Options { input_format: options.input_format.or(named), ..options })
-    }
-}
-
-pub async fn receive(State(console): Shared, Extension(caller): Who, body: Body) -> Reply {
+/// The query is the file's name in the browser, of which only the extension matters.
+pub async fn receive(
+    State(console): Shared,
+    Extension(caller): Who,
+    RawQuery(name): RawQuery,
+    body: Body,
+) -> Reply {
     caller.require_anywhere(Level::Write)?;
-    let upload = spool(console.engine.clone(), body).await?;
+    let named = name.and_then(|name| FileFormat::of_path(std::path::Path::new(&name)));
+    let upload = spool(console.engine.clone(), named, body).await?;
     reply::json(&json!({"id": console.uploads.hold(Arc::new(upload))?}))
 }
 
-async fn spool(engine: Arc<Engine>, body: Body) -> Result<Upload> {
-    let made = blocking(move || Ok(NamedTempFile::new_in(engine.scratch_folder())?)).await?;
+async fn spool(engine: Arc<Engine>, named: Option<FileFormat>, body: Body) -> Result<Upload> {
+    let suffix = named.map_or_else(String::new, |format| format!(".{format}"));
+    let made =
+        blocking(move || Ok(NamedTempFile::with_suffix_in(suffix, engine.scratch_folder())?))
+            .await?;
     let (file, path) = made.into_parts();
     let (mut file, mut chunks) = (tokio::fs::File::from_std(file), body.into_data_stream());
     let mut bytes = 0;
@@ -87,15 +80,15 @@ pub async fn discard(State(console): Shared, Path(id): Path<String>) -> Reply {
 }
 
 pub async fn preview(State(console): Shared, Path(id): Path<String>, body: Bytes) -> Reply {
-    let (upload, choices) = (console.uploads.get(&id)?, from_json("choices", &body)?);
+    let (upload, options) = (console.uploads.get(&id)?, from_json("options", &body)?);
     let sample = Sample { rows: PREVIEW_ROWS, ..Sample::default() };
-    reply::json(&blocking(move || upload.open(choices)?.preview(&sample)).await?)
+    reply::json(&blocking(move || Input::open(&upload.0, options)?.preview(&sample)).await?)
 }
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Order {
-    choices: Choices,
+    options: Options,
     request: SaveRequest,
 }
 
@@ -118,9 +111,9 @@ pub async fn save(
     Path(id): Path<String>,
     body: Bytes,
 ) -> Reply {
-    let (upload, Order { choices, request }) =
+    let (upload, Order { options, request }) =
         (console.uploads.get(&id)?, from_json("save", &body)?);
-    let input = blocking(move || upload.open(choices)).await?;
+    let input = blocking(move || Input::open(&upload.0, options)).await?;
     let (progress, watcher) = watch::channel(0.0);
     let saving = Saving { engine: console.engine.clone(), caller, input, request, progress };
     reply::lines(reports(saving, watcher))

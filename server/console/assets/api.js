@@ -100,7 +100,7 @@ export async function* lines(path, body, signal) {
 export function sendFile(file, onProgress, signal) {
   return new Promise((resolve, reject) => {
     const request = new XMLHttpRequest();
-    request.open("POST", "/api/uploads");
+    request.open("POST", `/api/uploads?${encodeURIComponent(file.name)}`);
     Object.entries(headers()).forEach(([name, value]) => request.setRequestHeader(name, value));
     request.upload.onprogress = ({ loaded, total }) => onProgress(loaded / (total || 1));
     request.onerror = () => reject(new Refusal("the upload broke off, and nothing was stored", 0));

@@ -66,8 +66,8 @@ function readingOptions() {
 /** A name without its case and spacing. @param {string} name */
 const letters = (name) => name.toLowerCase().replace(/[\s_-]/g, "");
 
-/** @param {string} id @param {string} fileName @param {AbortSignal} signal */
-export function columnsStep(id, fileName, signal) {
+/** @param {string} id @param {AbortSignal} signal */
+export function columnsStep(id, signal) {
   const reading = readingOptions();
   const [notes, report, table] = [
     h("p", "muted", "Reading the file…"),
@@ -106,12 +106,7 @@ export function columnsStep(id, fileName, signal) {
   async function preview(isNewLayout) {
     const own = ++previews;
     /** @param {object} more @returns {Promise<Preview>} */
-    const read = (more) =>
-      call(
-        `uploads/${id}/preview`,
-        { name: fileName, options: { ...reading.read(), ...more } },
-        signal,
-      );
+    const read = (more) => call(`uploads/${id}/preview`, { ...reading.read(), ...more }, signal);
     try {
       if (isNewLayout) columns = (await read({})).columns;
       const found = await read({ types: types() });
@@ -226,13 +221,13 @@ export function columnsStep(id, fileName, signal) {
             .filter((column) => editOf(column).isKey)
             .map(nameOf)
         : [],
-    choices() {
+    options() {
       const renamed = taken().filter((column) => nameOf(column) !== column.name);
       const rename = Object.fromEntries(renamed.map((column) => [column.source, nameOf(column)]));
       const exclude = columns
         .filter((column) => editOf(column).isLeftOut)
         .map(({ source }) => source);
-      return { name: fileName, options: { ...reading.read(), types: types(), rename, exclude } };
+      return { ...reading.read(), types: types(), rename, exclude };
     },
   };
 }

@@ -6,7 +6,7 @@ import { fill, h } from "./dom.js";
 import { count, number, tableAddress } from "./format.js";
 import { linkButton, notice, receiptCounts, workButton } from "./widgets.js";
 
-/** @typedef {{choices: object, request: SaveRequest}} Order */
+/** @typedef {{options: object, request: SaveRequest}} Order */
 
 const DELETING_MODES = ["replace", "sync", "delete", "except"];
 const NO_RECEIPT =
@@ -61,8 +61,8 @@ export function saveStep(id, order, choosing, signal) {
   }
 
   async function dryRun() {
-    const { choices, request } = order();
-    const { receipt: plan, notes } = await run({ choices, request: { ...request, dry_run: true } });
+    const { options, request } = order();
+    const { receipt: plan, notes } = await run({ options, request: { ...request, dry_run: true } });
     const terms = {
       origin: ORIGIN,
       idempotency_key: `console-${crypto.getRandomValues(new BigUint64Array(2)).join("-")}`,
@@ -70,7 +70,7 @@ export function saveStep(id, order, choosing, signal) {
       if_version: DELETING_MODES.includes(request.mode) ? plan.version - 1 : undefined,
     };
     const save = workButton("primary", `Save to ${plan.table}`, report, () =>
-      commit({ choices, request: { ...request, ...terms } }, plan),
+      commit({ options, request: { ...request, ...terms } }, plan),
     );
     fill(
       result,

@@ -88,13 +88,13 @@ export function uploadView(main, query, signal) {
 
 /** @param {string} id @param {string} fileName @param {string | null} table @param {AbortSignal} signal */
 function steps(id, fileName, table, signal) {
-  const columns = columnsStep(id, fileName, signal);
+  const columns = columnsStep(id, signal);
   const target = targetStep(
     table ?? `default/${fileName.replace(/(\.[^.]+)?(\.gz)?$/i, "")}`,
     columns.aimAt,
     signal,
   );
-  const order = () => ({ choices: columns.choices(), request: target.request(columns.key()) });
+  const order = () => ({ options: columns.options(), request: target.request(columns.key()) });
   const choosing = h(
     "fieldset",
     "stack wide",

@@ -51,8 +51,8 @@ def expect_counts(scope, **counts):
         expect(figure.locator("dd")).to_have_text(f"{rows:,}")
 
 
-def choose_file(page, name, text):
-    file = {"name": name, "mimeType": "text/plain", "buffer": text.encode()}
+def choose_file(page, name, content):
+    file = {"name": name, "mimeType": "text/plain", "buffer": content}
     page.get_by_label("File", exact=True).set_input_files(file)
     expect(page.get_by_text("Read as ")).to_be_visible()
 

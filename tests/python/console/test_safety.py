@@ -143,7 +143,7 @@ def test_every_call_keeps_to_the_tokens_grants(tmp_path):
         upload = json.loads(request(guarded, "/api/uploads", b"a\n1\n", **writer)[1])["id"]
 
         def save(dataset):
-            order = {"choices": {"name": "a.csv"}, "request": {"dataset": dataset}}
+            order = {"options": {}, "request": {"dataset": dataset}}
             _, lines = request(guarded, f"/api/uploads/{upload}/save", order, **writer)
             return json.loads(lines.splitlines()[-1])
 

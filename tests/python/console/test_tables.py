@@ -64,6 +64,7 @@ def test_the_keyboard_reaches_every_row_of_a_table_taller_than_any_element(page,
     page.get_by_label("Go to row").fill("1234568")
     page.keyboard.press("Enter")
     page.keyboard.press("ArrowUp")
+    expect_row(page, 1_234_566, ["1234566"])
     page.keyboard.press("Enter")
     expect(page.get_by_role("dialog").locator("pre")).to_have_text("1234566")
 

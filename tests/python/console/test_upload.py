@@ -1,10 +1,12 @@
 """From a file in the browser to rows in a table, or else to nothing at all."""
 
+import io
 import json
 
 import pyarrow as pa
 import pytest
 from playwright.sync_api import expect
+from pyarrow import parquet
 
 from checks import eventually
 from console.browsing import choose_file, connect, expect_counts, expect_row, press, request
@@ -23,7 +25,7 @@ def spooled(service):
 
 def test_an_upload_with_corrections_reaches_its_rows(page, service):
     page.goto("/upload")
-    choose_file(page, "shops.csv", "id;zip;price;junk\n1;12345;9,50;x\n2;54321;12,25;y\n")
+    choose_file(page, "shops.csv", b"id;zip;price;junk\n1;12345;9,50;x\n2;54321;12,25;y\n")
     expect(page.get_by_label("Type of zip")).to_have_attribute("placeholder", "int64")
     page.get_by_label("Kind").select_option("resultset")
     page.get_by_label("id is in the key").check()
@@ -49,7 +51,7 @@ def test_an_upload_with_corrections_reaches_its_rows(page, service):
 
 def test_it_asks_before_deleting_rows(page, service, stored):
     page.goto(f"/upload?table={stored}")
-    choose_file(page, "people.csv", "ID,Full Name\n1,007\n")
+    choose_file(page, "people.csv", b"ID,Full Name\n1,007\n")
     expect(page.get_by_text("exists: 3 rows")).to_be_visible()
     page.get_by_label("Mode").select_option("sync")
     press(page, "Check with a dry run")
@@ -66,7 +68,7 @@ def test_it_asks_before_deleting_rows(page, service, stored):
 
 def test_rows_that_came_after_the_dry_run_are_not_deleted_unasked(page, service, stored):
     page.goto(f"/upload?table={stored}")
-    choose_file(page, "people.csv", "id,full_name\n1,Ada\n2,Bo\n3,Cy\n")
+    choose_file(page, "people.csv", b"id,full_name\n1,Ada\n2,Bo\n3,Cy\n")
     expect(page.get_by_text("exists: 3 rows")).to_be_visible()
     page.get_by_label("Mode").select_option("sync")
     press(page, "Check with a dry run")
@@ -79,17 +81,25 @@ def test_rows_that_came_after_the_dry_run_are_not_deleted_unasked(page, service,
 
 def test_a_changed_choice_needs_a_new_dry_run(page):
     page.goto("/upload")
-    choose_file(page, "twice.csv", "a\n1\n")
+    choose_file(page, "twice.csv", b"a\n1\n")
     press(page, "Check with a dry run")
     expect_counts(page, inserted=1)
     page.get_by_label("Table", exact=True).fill("elsewhere")
     expect(page.get_by_role("button", name="Save to")).to_have_count(0)
 
 
+def test_content_outranks_a_wrong_extension(page):
+    file = io.BytesIO()
+    parquet.write_table(pa.table({"a": [1]}), file)
+    page.goto("/upload")
+    choose_file(page, "misnamed.csv", file.getvalue())
+    expect(page.get_by_text("Read as Parquet")).to_be_visible()
+
+
 def save(service, text, **save_request):
     """Skips the dry run, and returns the last line of the reply."""
     upload = json.loads(request(service, "/api/uploads", text.encode())[1])["id"]
-    order = {"choices": {"name": "rows.csv"}, "request": save_request}
+    order = {"options": {}, "request": save_request}
     _, lines = request(service, f"/api/uploads/{upload}/save", order)
     with connect(service) as connection:
         connection.request("DELETE", f"/api/uploads/{upload}")
@@ -113,7 +123,7 @@ def test_a_late_row_widens_a_guessed_type(service, name):
 def test_leaving_the_page_discards_the_file(page, service):
     before = set(spooled(service))
     page.goto("/upload")
-    choose_file(page, "abandoned.csv", "a\n1\n")
+    choose_file(page, "abandoned.csv", b"a\n1\n")
     (file,) = set(spooled(service)) - before
     page.goto("about:blank")
     assert eventually(lambda: not file.exists())
