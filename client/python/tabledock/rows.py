@@ -91,4 +91,9 @@ def _without_views(column: pa.Field) -> pa.Field:
         kind = pa.large_list(_without_views(kind.value_field))
     elif pa.types.is_fixed_size_list(kind):
         kind = pa.list_(_without_views(kind.value_field), kind.list_size)
+    elif pa.types.is_map(kind):
+        kind = pa.map_(_without_views(kind.key_field), _without_views(kind.item_field))
+    elif pa.types.is_dictionary(kind):
+        values = _without_views(column.with_type(kind.value_type)).type
+        kind = pa.dictionary(kind.index_type, values, kind.ordered)
     return column.with_type(kind)

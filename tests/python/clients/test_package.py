@@ -69,6 +69,12 @@ def test_polars_nested_and_categorical_columns(dock, name):
     assert dock.read(name).to_pydict() == rows
 
 
+def test_a_map_of_views(dock, name):
+    maps = pa.array([[("a", "b")], None], pa.map_(pa.string_view(), pa.string_view()))
+    dock.save(pa.table({"labels": maps}), dataset=name)
+    assert dock.read(name)["labels"].to_pylist() == maps.to_pylist()
+
+
 def test_a_batch_over_the_daemons_message_limit_is_split(tmp_path):
     rows = pa.table({"id": range(12_000), "text": ["x" * 1000] * 12_000})
     with Daemon(tmp_path, "--max-message", "4MiB") as daemon, tabledock.Client(daemon.url) as dock:
