@@ -64,6 +64,16 @@ def test_a_restore_has_everything_and_needs_nothing_of_the_original(start, tmp_p
         pass
 
 
+def test_two_restores_of_one_backup_refuse_each_others_cursors(start, tmp_path):
+    backup = back_up(start(), tmp_path / "backup")
+    first, second = (start(folder=shutil.copytree(backup, tmp_path / each)) for each in "ab")
+    for each in (first, second, second):
+        each.put(ROWS, **PEOPLE)
+    cursor = first.get(table="crm/people").schema.metadata[b"tabledock.cursor"].decode()
+    with refused("OUT_OF_RANGE"), second.subscribe(cursor=cursor):
+        pass
+
+
 def test_clients_trust_a_restored_daemon_with_the_certificate_they_have(start, tmp_path):
     daemon = start("--secure")
     restored = start("--secure", folder=back_up(daemon, tmp_path / "backup"))
