@@ -1,4 +1,4 @@
-"""Measures the package beside raw Flight, and Spark and Ray beside their own Parquet writers.
+"""Measures the package and ADBC beside raw Flight, and Spark and Ray beside their own writers.
 
 From tests/python: TABLEDOCK_BIN=../../target/release python -m clients.rates package spark ray
 """
@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import tabledock
+from adbc_driver_flightsql import dbapi
 
 from harness import Daemon
 
@@ -55,14 +56,19 @@ def compare(title: str, rounds: int, ways: dict[str, Callable[[], object]]) -> N
 def package(daemon: Daemon, _: Iterator[str]) -> None:
     rows, dock = table(), tabledock.Client(daemon.url)
     chunked = pa.Table.from_batches(rows.to_batches(65_536))
+    cursor = dbapi.connect(daemon.url, autocommit=True).cursor()
     saves = {
         "raw Flight, one message": lambda: daemon.put(rows, dataset="t", mode="replace"),
         "raw Flight, batches": lambda: daemon.put(chunked, dataset="t", mode="replace"),
         "package": lambda: dock.save(rows, dataset="t", mode="replace"),
+        "ADBC": lambda: cursor.adbc_ingest("t", chunked, mode="replace"),
     }
     compare("save", 15, saves)
     reads = {"raw Flight": lambda: daemon.get(table="t"), "package": lambda: dock.read("t")}
+    reads["ADBC"] = lambda: cursor.execute("SELECT * FROM t").fetch_arrow_table()
     compare("read", 15, reads)
+    cursor.close()
+    cursor.connection.close()
 
 
 def spark(daemon: Daemon, paths: Iterator[str]) -> None:
