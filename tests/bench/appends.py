@@ -20,7 +20,7 @@ APPENDS = 100_000
 def main() -> None:
     rows = data.base(APPENDS)
     with TemporaryDirectory(prefix="bench-") as root, closing(Tabledock(Path(root))) as dock:
-        dock._save(rows, dataset="whole")
+        dock.save(rows, dataset="whole")
         request = flight.FlightDescriptor.for_command('{"dataset": "crumbs", "mode": "append"}')
         writer, receipts = dock.client.do_put(request, rows.schema)
         with writer:
@@ -28,7 +28,7 @@ def main() -> None:
                 writer.write_with_metadata(row, b'{"commit": true}')
                 receipts.read()
         for name in ["whole", "crumbs"]:
-            files, seconds = dock._act("describe", table=name)[0]["files"], []
+            files, seconds = dock.act("describe", table=name)[0]["files"], []
             for _ in range(9):
                 start = time.perf_counter()
                 found = dock.client.do_get(flight.Ticket(json.dumps({"table": name}))).read_all()

@@ -22,10 +22,10 @@ def steps(dock: Tabledock, rows: pa.Table) -> dict[str, Callable[[], Any]]:
     """In order: later steps use the tables that earlier ones made."""
 
     def save(rows: pa.Table, **request: Any) -> Callable[[], None]:
-        return lambda: dock._save(rows, **request)
+        return lambda: dock.save(rows, **request)
 
     def act(name: str, **body: Any) -> Callable[[], Any]:
-        return lambda: dock._act(name, **body)
+        return lambda: dock.act(name, **body)
 
     def read(**ticket: Any) -> Callable[[], int]:
         encoded = flight.Ticket(json.dumps(ticket))

@@ -12,9 +12,9 @@ from tempfile import TemporaryDirectory
 import duckdb
 
 import data
+from measure import timed
 from peers.base import fsync
 from peers.tabledock import Tabledock
-from workloads import timed
 
 ROWS = 8_400_000
 OPTIONS = {
@@ -37,7 +37,7 @@ def main() -> None:
         for _ in range(3):
             command = ["tabledock", "--server", dock.uri, "put", str(source), "--mode", "replace"]
             seconds, _ = timed(partial(subprocess.check_output, command))
-            assert dock._act("describe", table="orders")[0]["total_rows"] == ROWS
+            assert dock.act("describe", table="orders")[0]["total_rows"] == ROWS
             print(f"tabledock put: {seconds:.2f} s")
             for codec, options in OPTIONS.items():
                 print(f"DuckDB, {codec}: {timed(partial(duck, options))[0]:.2f} s")

@@ -2,7 +2,7 @@
 
 from peers.arrow import PyArrow
 from peers.base import Peer
-from peers.embedded import DuckDB, LazyDuckDB, LazySQLite, SQLite
+from peers.duck import DuckDB, LazyDuckDB
 from peers.lakes import Delta, Lance
 from peers.postgres import Postgres
 from peers.served import (
@@ -12,6 +12,7 @@ from peers.served import (
     ServedPyArrow,
     ServedSQLite,
 )
+from peers.sqlite import LazySQLite, SQLite
 from peers.tabledock import Tabledock
 
 SERVED = (Tabledock, Postgres, ServedDuckDB, ServedSQLite, ServedPyArrow)

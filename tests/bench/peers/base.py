@@ -9,24 +9,41 @@ from pathlib import Path
 from typing import ClassVar, TypeAlias
 
 import pyarrow as pa
-import pyarrow.csv
 
-from data import KEY
+from data import STAMPS, key_of
 
 # Workloads always pass a Table. serve.py passes the incoming stream to load and write_file.
 Rows: TypeAlias = pa.Table | pa.RecordBatchReader
 Commit = Callable[[pa.Table], None]
 
-VALUES = ["customer", "status", "amount", "qty", "ts", "flag", "note"]
-ON_CONFLICT = "ON CONFLICT (id) DO UPDATE SET " + ", ".join(f"{c} = excluded.{c}" for c in VALUES)
-DIFFERS = " OR ".join(f"t.{c} IS DISTINCT FROM s.{c}" for c in VALUES)
-CHANGED = (
-    "SELECT s.* FROM incoming s LEFT JOIN orders t USING (id) WHERE t.id IS NULL OR " + DIFFERS
-)
+
+def values_of(schema: pa.Schema) -> list[str]:
+    return [name for name in schema.names if name not in key_of(schema)]
+
+
+def key_list(schema: pa.Schema) -> str:
+    return ", ".join(key_of(schema))
+
+
+def on_conflict(schema: pa.Schema, stamped: bool = False) -> str:
+    changed = values_of(schema) + ["updated"] * stamped
+    updates = ", ".join(f"{name} = excluded.{name}" for name in changed)
+    return f"ON CONFLICT ({key_list(schema)}) DO UPDATE SET {updates}"
+
+
+def changed_rows(schema: pa.Schema) -> str:
+    differs = " OR ".join(f"t.{name} IS DISTINCT FROM s.{name}" for name in values_of(schema))
+    return (
+        f"SELECT s.* FROM incoming s LEFT JOIN orders t USING (id) WHERE t.id IS NULL OR {differs}"
+    )
+
+
+def is_stamped(schema: pa.Schema) -> bool:
+    return STAMPS[0] in schema.names
 
 
 class Peer:
-    """A system under test, holding one table keyed on "id" in the scratch folder `root`.
+    """A system under test, holding one keyed table in the scratch folder `root`.
 
     Every write returns only once it is durable. A peer takes part in the workloads
     whose methods it overrides.
@@ -37,12 +54,21 @@ class Peer:
 
     def __init__(self, root: Path) -> None:
         self.root = root
+        self.schema = pa.schema([])  # of the keyed table, once it is loaded
 
     @classmethod
     def supports(cls, method: str) -> bool:
         return getattr(cls, method) is not getattr(Peer, method)
 
     def version(self) -> str:
+        raise NotImplementedError
+
+    def processes(self) -> list[int]:
+        """The ids of a served peer's processes."""
+        return []
+
+    def restart(self) -> None:
+        """Not timed: stop cleanly, and start again on the same files."""
         raise NotImplementedError
 
     def write_parquet(self, rows: Rows, codec: str) -> Path:
@@ -72,7 +98,12 @@ class Peer:
         """Replace the table's contents."""
         raise NotImplementedError
 
+    def load_another(self, rows: pa.Table) -> None:
+        """Replace the contents of a second keyed table."""
+        raise NotImplementedError
+
     def upsert(self, rows: pa.Table) -> None:
+        """Stored columns that `rows` lack keep their values, but for the stamps."""
         raise NotImplementedError
 
     def resync(self, rows: pa.Table) -> None:
@@ -118,7 +149,3 @@ def as_table(rows: Rows) -> pa.Table:
 
 def as_stream(rows: Rows) -> pa.RecordBatchReader:
     return rows.to_reader() if isinstance(rows, pa.Table) else rows
-
-
-def has_text_key(rows: Rows) -> bool:
-    return bool(pa.types.is_string(rows.schema.field(KEY).type))

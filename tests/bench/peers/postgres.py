@@ -12,16 +12,12 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import psycopg
 import pyarrow as pa
-import pyarrow.csv
+from adbc_driver_postgresql import dbapi
 
-from peers.base import (
-    CHANGED,
-    ON_CONFLICT,
-    Commit,
-    Peer,
-    Rows,
-)
+from data import STAMPS
+from peers.base import Commit, Peer, Rows, changed_rows, is_stamped, key_list, on_conflict
 
 
 class Postgres(Peer):
@@ -32,19 +28,16 @@ class Postgres(Peer):
     SETTINGS = (
         "listen_addresses=127.0.0.1 unix_socket_directories= fsync=on synchronous_commit=on "
         "shared_buffers=2GB max_wal_size=8GB min_wal_size=2GB work_mem=256MB temp_buffers=1GB "
-        "maintenance_work_mem=1GB random_page_cost=1.1 jit=off "
+        "maintenance_work_mem=1GB random_page_cost=1.1 jit=off max_connections=120 "
         # No background work while another peer is timed; prepare() does both.
         "autovacuum=off checkpoint_timeout=1h"
     )
-    UPSERT = f"INSERT INTO orders SELECT * FROM incoming ORDER BY id {ON_CONFLICT}"
     SMALL = (
         "INSERT INTO orders SELECT * FROM unnest(%b::int8[], %b::text[], %b::text[], "
-        f"%b::float8[], %b::int4[], %b::timestamptz[], %b::bool[], %b::text[]) {ON_CONFLICT}"
+        "%b::float8[], %b::int4[], %b::timestamptz[], %b::bool[], %b::text[])"
     )
 
     def __init__(self, root: Path) -> None:
-        from adbc_driver_postgresql import dbapi
-
         super().__init__(root)
         self.user = "nobody" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root
         if self.user:
@@ -52,10 +45,23 @@ class Postgres(Peer):
         with socket.create_server(("127.0.0.1", 0)) as probe:
             port = probe.getsockname()[1]
         self._tool("initdb", "-U", "bench", "-A", "trust", "-E", "UTF8", "--locale=C", "--no-sync")
-        options = " ".join(f"-c {s}" for s in [f"port={port}", *self.SETTINGS.split()])
-        self._tool("pg_ctl", "start", "-l", str(root / "log"), "-o", options)
+        self.options = " ".join(f"-c {s}" for s in [f"port={port}", *self.SETTINGS.split()])
         self.uri = f"postgresql://bench@127.0.0.1:{port}/postgres"
+        self._start()
+
+    def _start(self) -> None:
+        self._tool("pg_ctl", "start", "-l", str(self.root / "log"), "-o", self.options)
         self.db = dbapi.connect(self.uri)
+
+    def restart(self) -> None:
+        self.db.close()
+        self._tool("pg_ctl", "stop")
+        self._start()
+
+    def processes(self) -> list[int]:
+        first = (self.root / "data/postmaster.pid").read_text().split()[0]
+        children = Path(f"/proc/{first}/task/{first}/children").read_text().split()
+        return [int(process) for process in [first, *children]]
 
     def _tool(self, tool: str, *args: str) -> None:
         command = [os.path.join(os.environ.get("PG_BIN", ""), tool), "-D", "data", *args]
@@ -64,8 +70,6 @@ class Postgres(Peer):
         )
 
     def _connect(self) -> Any:
-        import psycopg
-
         return psycopg.connect(self.uri, autocommit=True)
 
     def version(self) -> str:
@@ -79,7 +83,7 @@ class Postgres(Peer):
     def _staged(self, sql: str, rows: pa.Table) -> None:
         with self.db.cursor() as cursor:
             cursor.adbc_ingest("incoming", rows, temporary=True)
-            cursor.executescript("ANALYZE incoming (id)")
+            cursor.executescript(f"ANALYZE incoming ({key_list(rows.schema)})")
             cursor.executescript(sql)
             cursor.executescript("DROP TABLE incoming")
         self.db.commit()
@@ -91,17 +95,31 @@ class Postgres(Peer):
             self.load(rows)
             db.execute("VACUUM ANALYZE orders")
 
-    def load(self, rows: Rows) -> None:
+    def _load(self, table: str, rows: Rows) -> None:
         with self.db.cursor() as cursor:
-            cursor.adbc_ingest("orders", rows, mode="replace")
-            cursor.executescript("ALTER TABLE orders ADD PRIMARY KEY (id)")
+            cursor.adbc_ingest(table, rows, mode="replace")
+            cursor.executescript(f"ALTER TABLE {table} ADD PRIMARY KEY ({key_list(rows.schema)})")
         self.db.commit()
 
+    def load(self, rows: Rows) -> None:
+        self.schema = rows.schema
+        self._load("orders", rows)
+
+    def load_another(self, rows: pa.Table) -> None:
+        self._load("another", rows)
+
     def upsert(self, rows: pa.Table) -> None:
-        self._staged(self.UPSERT, rows)
+        stamps = STAMPS if is_stamped(self.schema) else []
+        self._staged(
+            f"INSERT INTO orders ({', '.join(rows.column_names + stamps)}) "
+            f"SELECT *{', now()' * len(stamps)} FROM incoming ORDER BY {key_list(rows.schema)} "
+            + on_conflict(rows.schema, bool(stamps)),
+            rows,
+        )
 
     def resync(self, rows: pa.Table) -> None:
-        self._staged(f"INSERT INTO orders {CHANGED} {ON_CONFLICT}", rows)  # beats MERGE
+        insert = f"INSERT INTO orders {changed_rows(rows.schema)} {on_conflict(rows.schema)}"
+        self._staged(insert, rows)  # beats MERGE
 
     def delete(self, keys: pa.Table) -> None:
         self._staged("DELETE FROM orders t USING incoming s WHERE s.id = t.id", keys)
@@ -119,9 +137,10 @@ class Postgres(Peer):
 
     @contextmanager
     def writer(self) -> Iterator[Commit]:
+        sql = f"{self.SMALL} {on_conflict(self.schema)}"
         with self._connect() as db, db.cursor() as cursor:
             yield lambda rows: cursor.execute(
-                self.SMALL, [column.to_pylist() for column in rows.columns], prepare=True
+                sql, [column.to_pylist() for column in rows.columns], prepare=True
             )
 
     @contextmanager
@@ -130,7 +149,7 @@ class Postgres(Peer):
             db.execute(
                 "CREATE OR REPLACE FUNCTION announce() RETURNS trigger LANGUAGE plpgsql AS "
                 "$$ BEGIN NOTIFY orders; RETURN NULL; END $$;"
-                "CREATE TRIGGER announce AFTER INSERT OR UPDATE ON orders "
+                "CREATE OR REPLACE TRIGGER announce AFTER INSERT OR UPDATE ON orders "
                 "EXECUTE FUNCTION announce(); LISTEN orders"
             )
 

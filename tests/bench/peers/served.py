@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import ClassVar
 
 import pyarrow as pa
-import pyarrow.csv
 from pyarrow import flight
 
 from peers.arrow import PyArrow
@@ -20,7 +19,8 @@ from peers.base import (
     Peer,
     Rows,
 )
-from peers.embedded import DuckDB, LazyDuckDB, LazySQLite, SQLite
+from peers.duck import DuckDB, LazyDuckDB
+from peers.sqlite import LazySQLite, SQLite
 
 
 class Served(Peer):
@@ -31,8 +31,11 @@ class Served(Peer):
 
     def __init__(self, root: Path) -> None:
         super().__init__(root)
+        self._start()
+
+    def _start(self) -> None:
         script = str(Path(__file__).parents[1] / "serve.py")
-        command = [sys.executable, script, self.inner.name, str(root)]
+        command = [sys.executable, script, self.inner.name, str(self.root)]
         self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         assert self.process.stdout
         self.uri = f"grpc://127.0.0.1:{int(self.process.stdout.readline())}"
@@ -40,7 +43,15 @@ class Served(Peer):
 
     @classmethod
     def supports(cls, method: str) -> bool:
-        return cls.inner.supports(method)
+        return cls.inner.supports("read" if method == "restart" else method)
+
+    def restart(self) -> None:
+        self.close()
+        self._start()
+        self.put(self.client, self.schema.empty_table(), "remember")
+
+    def processes(self) -> list[int]:
+        return [self.process.pid]
 
     def connect(self) -> flight.FlightClient:
         client = flight.connect(self.uri)
@@ -70,6 +81,7 @@ class Served(Peer):
         return Path(self.put(self.client, rows, "write_ipc"))
 
     def prepare(self, rows: pa.Table) -> None:
+        self.schema = rows.schema
         self.put(self.client, rows, "prepare")
 
     def load(self, rows: Rows) -> None:

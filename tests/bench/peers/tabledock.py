@@ -10,16 +10,10 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.csv
 from pyarrow import flight
 
-from data import KEY
-from peers.base import (
-    Commit,
-    Peer,
-    Rows,
-    as_table,
-)
+from data import STAMPS, key_of
+from peers.base import Commit, Peer, Rows, as_table, is_stamped
 
 
 class Tabledock(Peer):
@@ -30,38 +24,50 @@ class Tabledock(Peer):
 
     def __init__(self, root: Path) -> None:
         super().__init__(root)
-        command = ["tabledock-server", "--data-dir", str(root / "data"), "--listen", "127.0.0.1:0"]
+        self._start()
+
+    def _start(self) -> None:
+        folder = str(self.root / "data")
+        command = ["tabledock-server", "--data-dir", folder, "--listen", "127.0.0.1:0"]
         self.process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
         assert self.process.stdout
         self.uri = next(w for line in self.process.stdout for w in line.split() if "grpc://" in w)
         self.client = flight.connect(self.uri)
         self.client.list_actions()  # opens the connection
-        self.loaded = False
+
+    def restart(self) -> None:
+        self.client.close()
+        self.process.terminate()
+        self.process.wait()
+        self._start()
+
+    def processes(self) -> list[int]:
+        return [self.process.pid]
 
     def version(self) -> str:
         return subprocess.check_output(["tabledock-server", "--version"], text=True).strip()
 
-    def _save(self, rows: Rows, **request: Any) -> None:
+    def save(self, rows: Rows, **request: Any) -> None:
         rows = as_table(rows)
         command = json.dumps({**request, "rows": rows.num_rows})
         writer, _ = self.client.do_put(flight.FlightDescriptor.for_command(command), rows.schema)
         with writer:
             writer.write_table(rows)
 
-    def _act(self, name: str, **body: Any) -> list[Any]:
+    def act(self, name: str, **body: Any) -> list[Any]:
         results = self.client.do_action((name, json.dumps(body).encode()))
         return [json.loads(result.body.to_pybytes()) for result in results]
 
     def write_parquet(self, rows: Rows, codec: str) -> Path:
-        self._save(rows, dataset="out", format="parquet", compression=codec)
+        self.save(rows, dataset="out", format="parquet", compression=codec)
         return Path("out")
 
     def write_csv(self, rows: Rows) -> Path:
-        self._save(rows, dataset="out", format="csv")
+        self.save(rows, dataset="out", format="csv")
         return Path("out")
 
     def write_ipc(self, rows: Rows) -> Path:
-        self._save(rows, file="orders.arrow")
+        self.save(rows, file="orders.arrow")
         return self.root / "data/files/orders.arrow"
 
     @contextmanager
@@ -70,32 +76,36 @@ class Tabledock(Peer):
             with super().written(result) as paths:
                 yield paths
         else:
-            yield [Path(path) for path in self._act("describe", table=result.name)[0]["files"]]
-            self._act("drop", table=result.name)
+            yield [Path(path) for path in self.act("describe", table=result.name)[0]["files"]]
+            self.act("drop", table=result.name)
 
     def settle(self) -> None:
-        if self.loaded:
-            self._act("describe", table="orders")  # answers once the SQLite file is up to date
+        if self.schema:
+            self.act("describe", table="orders")  # answers once the SQLite file is up to date
 
     def prepare(self, rows: pa.Table) -> None:
         self.load(rows)
         self.settle()
 
     def load(self, rows: Rows) -> None:
-        self._save(rows, resultset="orders", mode="replace", key=[KEY])
-        self.loaded = True
+        self.schema = rows.schema
+        stamps = {name: name for name in STAMPS if is_stamped(rows.schema)}
+        self.save(rows, resultset="orders", mode="replace", key=key_of(rows.schema), **stamps)
+
+    def load_another(self, rows: pa.Table) -> None:
+        self.save(rows, resultset="another", mode="replace", key=key_of(rows.schema))
 
     def upsert(self, rows: pa.Table) -> None:
-        self._save(rows, resultset="orders", mode="upsert")
+        self.save(rows, resultset="orders", mode="upsert")
 
     def resync(self, rows: pa.Table) -> None:
         self.upsert(rows)
 
     def delete(self, keys: pa.Table) -> None:
-        self._save(keys, resultset="orders", mode="delete")
+        self.save(keys, resultset="orders", mode="delete")
 
     def keep(self, keys: pa.Table) -> None:
-        self._save(keys, resultset="orders", mode="except")
+        self.save(keys, resultset="orders", mode="except")
 
     def read(self) -> pa.Table:
         return self.client.do_get(flight.Ticket(b'{"table": "orders"}')).read_all()
@@ -103,11 +113,8 @@ class Tabledock(Peer):
     @contextmanager
     def writer(self) -> Iterator[Commit]:
         request = flight.FlightDescriptor.for_command(b'{"resultset": "orders", "mode": "upsert"}')
-        schema = self.client.get_schema(
-            flight.FlightDescriptor.for_path("default", "orders")
-        ).schema
         with flight.connect(self.uri) as client:
-            stream, receipts = client.do_put(request, schema)
+            stream, receipts = client.do_put(request, self.schema)
 
             def commit(rows: pa.Table) -> None:
                 (batch,) = rows.to_batches()
