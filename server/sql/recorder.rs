@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow::{
     array::{ArrayRef, AsArray, BooleanArray, RecordBatch},
     compute::{filter_record_batch, not},
-    datatypes::{DataType, Float64Type},
+    datatypes::{ArrowPrimitiveType, DataType, Float16Type, Float64Type},
     row::{RowConverter, SortField},
 };
 use rusqlite::types::ValueRef;
@@ -97,7 +97,9 @@ impl Recorder {
         let [deleted, updated, inserted, overwritten] = [(); 4].map(|()| Spool::new(scratch));
         Ok(Self {
             table: table.clone(),
-            columns: columns.map(|at| (at, Collector::default())).collect(),
+            columns: columns
+                .map(|at| (at, Collector::of(table.schema.field(at).data_type())))
+                .collect(),
             overwritten: on_conflict.overwritten(table)?,
             old_rows: Collector::default(),
             verb,
@@ -148,7 +150,8 @@ impl Recorder {
         let table = self.table.clone();
         let mut values = Vec::new();
         for (at, column) in &mut self.columns {
-            let (gathered, field) = (column.finish(), table.schema.field(*at));
+            let field = table.schema.field(*at);
+            let gathered = std::mem::replace(column, Collector::of(field.data_type())).finish();
             let array = storable(&gathered, field.data_type()).map_err(|bad| {
                 let (value, to) = (value_text(&gathered, bad.row), type_name(field.data_type()));
                 error!(
@@ -221,8 +224,10 @@ impl Recorder {
 
 /// Like [`typed`], but a double must not overflow a float, nor lose digits that a decimal keeps.
 fn storable(gathered: &ArrayRef, to: &DataType) -> Result<ArrayRef, Inexact> {
+    type Half = <Float16Type as ArrowPrimitiveType>::Native;
     let scale = convert::digits(to).filter(|_| !to.is_integer()).map(|(_, scale)| i32::from(scale));
     let is_lost = |real: f64| match (to, scale) {
+        (DataType::Float16, _) => real.is_finite() && Half::from_f64(real).is_infinite(),
         (DataType::Float32, _) => real.is_finite() && (real as f32).is_infinite(),
         (_, Some(scale)) => {
             let exact_below = |scale: i32| 10f64.powi(DOUBLE_DIGITS as i32 - scale);

@@ -6,18 +6,18 @@
 use std::sync::Arc;
 
 use arrow::{
-    array::{Array, ArrayRef, RecordBatch},
+    array::{Array, ArrayRef, AsArray, RecordBatch},
     datatypes::{DataType, Field, FieldRef, Schema, SchemaRef},
 };
 use rusqlite::Row;
 use tabledock::{Result, bail, error};
 
-use super::Sandbox;
+use super::{Sandbox, exposure::expose};
 use crate::{
     rules::{Batches, convert, run::CHUNK_BYTES},
     store::{
         spool::Spool,
-        sqlite::values::{Collector, typed},
+        sqlite::values::{Collector, Values, typed},
     },
 };
 
@@ -136,7 +136,8 @@ impl Column {
             .heading
             .origin
             .as_ref()
-            .and_then(|origin| typed(&gathered, origin.data_type()).ok());
+            .and_then(|origin| typed(&gathered, origin.data_type()).ok())
+            .filter(|own| !is_rounded(own, &gathered));
         let values = own.unwrap_or(gathered);
         if values.data_type().is_numeric() && self.fits_double {
             self.fits_double =
@@ -155,4 +156,13 @@ impl Column {
         }
         values
     }
+}
+
+/// In a compound query, a column of narrow floats may also get another table's doubles.
+fn is_rounded(own: &ArrayRef, gathered: &ArrayRef) -> bool {
+    let is_same = || match (expose(own, false), typed(gathered, &DataType::Float64)) {
+        (Ok(Some(Values::Real(back))), Ok(given)) => &back == given.as_primitive(),
+        _ => false,
+    };
+    matches!(own.data_type(), DataType::Float16 | DataType::Float32) && !is_same()
 }

@@ -17,7 +17,7 @@ use rusqlite::{
         VTabConnection, VTabKind,
     },
 };
-use tabledock::{Error, Result, hint};
+use tabledock::{Error, Result, hint, text::time::Clock};
 
 use super::{
     collations::{NUMBER, TIME},
@@ -69,6 +69,15 @@ impl Exposed {
     fn record(&self, write: impl FnOnce(&mut Recorder) -> Result<()>) -> rusqlite::Result<()> {
         let recorded = self.recorder.lock().as_mut().map_or(Ok(()), write);
         self.for_sqlite(recorded.map_err(Stop::Failed))
+    }
+
+    /// Whether a search by the column's own values finds all that `collation` calls equal.
+    fn can_probe(&self, column: usize, collation: &str) -> bool {
+        match collation {
+            TIME => Clock::of(self.view.definition.schema.field(column).data_type()).is_some(),
+            NUMBER => self.wide.contains(&column),
+            other => other == "BINARY",
+        }
     }
 
     /// A keyed table has one more, hidden column: its key as bytes, by which SQLite names a row.
@@ -148,7 +157,7 @@ unsafe impl VTab for Table {
             };
             if constraint.is_usable()
                 && constraint.operator() == IndexConstraintOp::SQLITE_INDEX_CONSTRAINT_EQ
-                && ["BINARY", TIME, NUMBER].contains(&info.collation(index)?)
+                && self.exposed.can_probe(column, info.collation(index)?)
                 && !equal.iter().any(|(taken, _)| *taken == column)
                 // One scan serves a whole IN list better than an index would.
                 && (table.key.contains(&column) || !info.is_in_constraint(index)?)

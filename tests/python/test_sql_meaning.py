@@ -6,7 +6,7 @@ from decimal import Decimal
 import pyarrow as pa
 import pytest
 
-from checks import assert_same, refused
+from checks import UNFIT, assert_same, refused
 from columns import NESTED
 
 ROWS = pa.table(
@@ -111,3 +111,25 @@ def test_on_conflict(daemon, name):
     execute(daemon, f"{twice} ON CONFLICT DO UPDATE SET last = excluded.last")
     expected = [(1, "a", "x"), (2, "b", "b"), (3, "c", "c"), (4, "d", "d"), (5, "e", "f")]
     assert select(daemon, f"SELECT * FROM {table}") == expected
+
+
+def test_a_time_joins_text_that_spells_it_in_another_way(daemon, table):
+    days = pa.table({"day": ["2026-01-01T10:30:00Z", "never"]})
+    daemon.put(days, resultset=f"tests/{table}_days", mode="upsert", key=["day"])
+    join = f"SELECT id FROM {table} CROSS JOIN {table}_days ON start = day"
+    assert select(daemon, join) == [(2,)]
+
+
+def test_a_union_with_narrow_floats_rounds_no_double(daemon, table):
+    union = f"SELECT ratio FROM {table} WHERE id = 1 UNION ALL VALUES (16777217.0), (1e300)"
+    assert select(daemon, union) == [(0.5,), (16777217.0,), (1e300,)]
+
+
+def test_a_write_neither_overflows_a_half_float_nor_respells_a_number(daemon, name):
+    schema = pa.schema({"id": pa.int64(), "half": pa.float16(), "word": pa.string()})
+    daemon.put(schema.empty_table(), resultset=name, mode="upsert", key=["id"])
+    table = name.removeprefix("tests/")
+    with refused(UNFIT, '"half"'):
+        execute(daemon, f"INSERT INTO {table} (id, half) VALUES (1, 100000.0)")
+    execute(daemon, f"INSERT INTO {table} (id, word) VALUES (1, 7), (2, 2.5), (3, NULL)")
+    assert select(daemon, f"SELECT word FROM {table}") == [("7",), ("2.5",), (None,)]

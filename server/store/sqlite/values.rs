@@ -103,8 +103,17 @@ impl Default for Collector {
 }
 
 impl Collector {
+    /// For values that will get the type `to`. In text, a number's spelling must not depend on its
+    /// neighbours.
+    pub fn of(to: &DataType) -> Self {
+        match to {
+            DataType::Utf8 => Self::Bytes { bytes: BinaryBuilder::new(), blobs: false },
+            _ => Self::default(),
+        }
+    }
+
     /// Returns about how many bytes the value takes.
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, value: ValueRef<'_>) -> usize {
         match (&mut *self, value) {
             (Self::Integers(all), ValueRef::Integer(value)) => all.append_value(value),
