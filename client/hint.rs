@@ -1,4 +1,4 @@
-//! Pieces of error messages.
+//! Pieces of text, mostly for error messages.
 
 use std::fmt::Display;
 
@@ -14,7 +14,7 @@ pub fn near(given: &str, known: impl IntoIterator<Item = impl AsRef<str>>) -> St
         .map_or_else(String::new, |(_, name)| format!("; did you mean {:?}?", name.as_ref()))
 }
 
-/// `a, b, c`.
+/// `a, b, c`, whole: SQL is built with it too.
 pub fn list(items: impl IntoIterator<Item = impl Display>) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
 }

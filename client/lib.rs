@@ -26,6 +26,9 @@ pub mod output;
 pub mod protocol;
 mod subscription;
 #[cfg(feature = "text")]
+#[doc(hidden)]
+pub mod task;
+#[cfg(feature = "text")]
 pub mod text;
 pub mod wire;
 mod writer;

@@ -107,6 +107,12 @@ impl Backup {
                     report.to, report.tables, report.files
                 )),
             )
-            .await
+            .await?;
+        let damaged = printable(&tabledock::hint::list(&report.damaged)).to_string();
+        anyhow::ensure!(
+            damaged.is_empty(),
+            "these tables can't be opened, so the backup has only their damaged files: {damaged}"
+        );
+        Ok(())
     }
 }

@@ -4,6 +4,7 @@ use std::io::{self, IsTerminal};
 
 use anyhow::Result;
 use indicatif::HumanCount;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use tabledock::{hint, protocol::Receipt};
 
 use crate::{
@@ -31,14 +32,10 @@ pub async fn show(connection: &Connection, console: Console, receipt: &Receipt) 
 fn link(server: &str, table: &str) -> String {
     let (scheme, address) = server.split_once("://").unwrap_or(("grpc", server));
     let scheme = if matches!(scheme, "grpc+tls" | "https") { "https" } else { "http" };
-    let encoded = table.bytes().map(|byte| {
-        if byte.is_ascii_alphanumeric() || b"/-._~".contains(&byte) {
-            char::from(byte).to_string()
-        } else {
-            format!("%{byte:02X}")
-        }
-    });
-    format!("{scheme}://{}/tables/{}", address.trim_end_matches('/'), encoded.collect::<String>())
+    const ESCAPED: &AsciiSet =
+        &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'.').remove(b'_');
+    let path = utf8_percent_encode(table, ESCAPED);
+    format!("{scheme}://{}/tables/{path}", address.trim_end_matches('/'))
 }
 
 /// Shows a receipt, with `words` for what happened.

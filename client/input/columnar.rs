@@ -1,6 +1,7 @@
 //! Parquet and Arrow IPC, whose columns pass through as they are unless the user retypes them.
 
 use std::{
+    collections::HashMap,
     fmt::Display,
     io::{BufReader, Read},
     sync::Arc,
@@ -22,7 +23,7 @@ use super::{
     FileFormat, Input, Options,
     block::{Block, Cell, Form},
     convert::Converter,
-    decide::{Decision, Judge},
+    decide::{Decision, Judge, Reading},
     evidence::Evidence,
     names::{self, Column, Wanted},
     source::{Cursor, Source, take},
@@ -41,6 +42,8 @@ pub struct Columnar {
     format: FileFormat,
     options: Options,
     rows_read: u64,
+    /// What the batches so far have shown of each retyped column, and how it was read.
+    retyped: HashMap<usize, (Evidence, Reading)>,
 }
 
 impl Columnar {
@@ -70,12 +73,13 @@ impl Columnar {
             }
         };
         let schema = Arc::new(Schema::new(columns.iter().map(field).collect::<Vec<_>>()));
-        Ok(Self { schema, columns, reader, format, options, rows_read: 0 })
+        Ok(Self { schema, columns, reader, format, options, rows_read: 0, retyped: HashMap::new() })
     }
 
     pub fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
         let Some(batch) = self.reader.next() else { return Ok(None) };
         let batch = batch.map_err(|cause| damaged(self.format, cause))?;
+        let columns = self.columns.clone();
         let array = |column: &Column| {
             let array = batch.column(column.index);
             match &column.wanted {
@@ -83,25 +87,42 @@ impl Columnar {
                 _ => Ok(array.clone()),
             }
         };
-        let arrays = self.columns.iter().map(array).collect::<Result<Vec<_>>>()?;
+        let arrays = columns.iter().map(array).collect::<Result<Vec<_>>>()?;
         self.rows_read += batch.num_rows() as u64;
         Ok(Some(RecordBatch::try_new(self.schema.clone(), arrays)?))
     }
 
     /// By way of text, so that it is as exact, and knows as many spellings, as for CSV.
-    fn retype(&self, array: &ArrayRef, column: &Column) -> Result<ArrayRef> {
+    fn retype(&mut self, array: &ArrayRef, column: &Column) -> Result<ArrayRef> {
         let form = if array.data_type().is_numeric() { Form::Native } else { Form::Quoted };
         let mut block = Block::default();
         for (text, row) in to_strings(array.as_ref())?.iter().zip(self.rows_read + 1..) {
             block.push(text.map_or(Cell::NULL, |text| Cell { bytes: text.as_bytes(), form }));
             block.end_row(row);
         }
-        let column = Column { index: 0, ..column.clone() };
-        let evidence = [Evidence::of_column(&block, 0)];
+        let (at, column) = (column.index, Column { index: 0, ..column.clone() });
+        let (mut seen, earlier) = self
+            .retyped
+            .remove(&at)
+            .map_or_else(Default::default, |(seen, read): (Evidence, Reading)| {
+                (seen, Some(read.mark))
+            });
+        let presumed = earlier.filter(|_| seen.unclear_point.is_some());
+        seen.merge(Evidence::of_column(&block, 0));
         let judge = Judge::new(vec![column.clone()], &self.options, "row", true);
-        match judge.decide(&evidence).0.pop() {
+        match judge.decide(std::slice::from_ref(&seen)).0.pop() {
+            Some(Decision::Read(reading)) if presumed.is_some_and(|mark| mark != reading.mark) => {
+                bail!(
+                    Invalid,
+                    "column {:?} shows its decimal mark only after values that have two readings: pass --decimal {}",
+                    column.source,
+                    reading.mark
+                )
+            }
             Some(Decision::Read(reading)) => {
-                Converter::new(&block, &column, &reading, &evidence[0], judge.unit).run()
+                let values = Converter::new(&block, &column, &reading, &seen, judge.unit).run();
+                self.retyped.insert(at, (seen, reading));
+                values
             }
             Some(Decision::Ask(question)) => bail!(Invalid, "{question}"),
             Some(Decision::LeaveOut) | None => {

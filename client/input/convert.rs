@@ -30,7 +30,7 @@ use crate::{
     protocol::type_name,
     text::{
         self,
-        time::{Clock, from_ticks},
+        time::{Clock, from_ticks, is_utc},
     },
 };
 
@@ -127,7 +127,8 @@ impl<'a> Converter<'a> {
     }
 
     fn ticks(&mut self, clock: Clock) -> Result<Int64Array> {
-        let order = self.reading.order;
+        let (column, Reading { data_type: to, order, .. }) = (self.column, self.reading);
+        let order = *order;
         let is_plain = |moment: &Moment| {
             moment.date.is_fixed()
                 && match (clock, moment.time) {
@@ -142,7 +143,9 @@ impl<'a> Converter<'a> {
         let (values, nulls) = self.values(
             |bytes| Moment::read(bytes).filter(is_plain)?.ticks(order, clock),
             |value, cell| match (value, clock) {
-                (Value::Moment(moment), _) => moment.ticks(order, clock),
+                (Value::Moment(moment), _) if zone_trouble(&moment, column, to).is_none() => {
+                    moment.ticks(order, clock)
+                }
                 (_, Clock::Time { per_second }) => {
                     Time::read(cell.trimmed().as_bytes())?.ticks(per_second)
                 }
@@ -258,6 +261,9 @@ impl<'a> Converter<'a> {
             Value::Moment(moment) if moment.date.days[*order as usize].is_none() => {
                 format!(" with --date-order {order}")
             }
+            Value::Moment(moment) => {
+                zone_trouble(&moment, self.column, data_type).unwrap_or_default().into()
+            }
             Value::Text => "; if it means no value, name it with --null".into(),
             _ => String::new(),
         };
@@ -271,6 +277,19 @@ impl<'a> Converter<'a> {
             if stored { "the stored type " } else { "" },
             type_name(data_type)
         )
+    }
+}
+
+/// Advice, if a time's offset would be lost or its zone guessed.
+fn zone_trouble(moment: &Moment, column: &Column, to: &DataType) -> Option<&'static str> {
+    match (to, moment.offset) {
+        (DataType::Timestamp(_, None), Some(_)) if matches!(column.wanted, Wanted::Stored(_)) => {
+            Some(" without losing its offset; naming the type with --type converts it to UTC")
+        }
+        (DataType::Timestamp(_, Some(_)), None) if !is_utc(to) => {
+            Some(" without guessing its offset; add one, such as +01:00")
+        }
+        _ => None,
     }
 }
 

@@ -108,10 +108,6 @@ impl Input {
         Ok(Self { source, format, options })
     }
 
-    pub fn format(&self) -> FileFormat {
-        self.format
-    }
-
     pub fn total_bytes(&self) -> u64 {
         self.source.size()
     }

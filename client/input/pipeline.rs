@@ -15,7 +15,7 @@ use super::{
     ReadError,
     block::{BLOCK_BYTES, Block},
 };
-use crate::{Result, error};
+use crate::{Result, error, task::Task};
 
 /// A block, or the work that is left to make one.
 pub struct Piece {
@@ -33,7 +33,7 @@ impl From<Block> for Piece {
 pub type Sink<'a> = &'a mut dyn FnMut(Piece) -> bool;
 
 /// An empty slot only takes up room, behind a piece that is much larger than usual.
-type Slot<T> = Option<Receiver<Result<T, ReadError>>>;
+type Slot<T> = Option<Task<T, ReadError>>;
 
 pub struct Pipeline<T> {
     slots: Receiver<Slot<T>>,
@@ -51,10 +51,8 @@ impl<T: Send + 'static> Pipeline<T> {
         let reader = thread::Builder::new().name("input".into()).spawn(move || {
             read(&mut |piece: Piece| {
                 let Piece { bytes, cut } = piece;
-                let (done, slot) = mpsc::sync_channel(1);
                 let work = Arc::clone(&work);
-                // Nobody waits for the result once the pipeline is dropped.
-                rayon::spawn(move || drop(done.send(cut().and_then(&*work))));
+                let slot = Task::start(move || cut().and_then(&*work));
                 let extra_slots = (bytes / (2 * BLOCK_BYTES)).min(depth);
                 queue.send(Some(slot)).is_ok() && (0..extra_slots).all(|_| queue.send(None).is_ok())
             })
@@ -63,13 +61,13 @@ impl<T: Send + 'static> Pipeline<T> {
     }
 }
 
-impl<T> Iterator for Pipeline<T> {
+impl<T: Send + 'static> Iterator for Pipeline<T> {
     type Item = Result<T, ReadError>;
 
     fn next(&mut self) -> Option<Self::Item> {
         let died = || error!(Internal, "reading the file stopped unexpectedly");
         if let Some(slot) = self.slots.iter().flatten().next() {
-            return Some(slot.recv().unwrap_or_else(|_| Err(died().into())));
+            return Some(slot.wait());
         }
         // The queue closes on failure too, which must never pass for the end of the file.
         let ending = self.reader.take()?.join().unwrap_or_else(|_| Err(died()));

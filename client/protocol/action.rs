@@ -239,4 +239,6 @@ pub struct BackupReport {
     pub to: String,
     pub tables: u64,
     pub files: u64,
+    /// Tables that can't be opened. Their files were copied as they are.
+    pub damaged: Vec<TableName>,
 }

@@ -31,8 +31,10 @@ pub fn from_json<T: DeserializeOwned>(what: &str, json: &[u8]) -> Result<T> {
     if json.trim_ascii_start().first() != Some(&b'{') {
         return Err(error!(Invalid, "{what} must be one JSON object"));
     }
-    serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_slice(json))
-        .map_err(|cause| error!(Invalid, "bad {what}: {cause}"))
+    let mut text = serde_json::Deserializer::from_slice(json);
+    let value = serde_path_to_error::deserialize(&mut text)
+        .map_err(|cause| error!(Invalid, "bad {what}: {cause}"))?;
+    text.end().map(|()| value).map_err(|cause| error!(Invalid, "bad {what}: {cause}"))
 }
 
 pub fn to_json(value: &impl Serialize) -> Result<String> {

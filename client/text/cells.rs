@@ -77,13 +77,26 @@ impl<'a> Cells<'a> {
         matches!(self.values, Values::Text(_) | Values::Nested(_))
     }
 
+    /// The bytes of all values of a text column.
+    pub fn all_text(&self) -> Option<&[u8]> {
+        let Values::Text(array) = &self.values else { return None };
+        let offsets = array.value_offsets();
+        Some(&array.value_data()[offsets[0] as usize..offsets[array.len()] as usize])
+    }
+
     /// Appends the value, as UTF-8. It must not be NULL.
     #[inline]
     pub fn write(&self, row: usize, out: &mut Vec<u8>) {
         let mut put = |text: &str| out.extend_from_slice(text.as_bytes());
         match &self.values {
-            Values::Text(array) => put(array.value(row)),
-            Values::Bool(array) => put(if array.value(row) { "true" } else { "false" }),
+            Values::Text(array) => {
+                let (start, length) = (array.value_offsets()[row], array.value_length(row));
+                put_prefix::<64>(&array.value_data()[start as usize..], length as usize, out);
+            }
+            Values::Bool(array) => {
+                let truth = usize::from(array.value(row));
+                put_prefix::<5>([b"false", b"true "][truth], 5 - truth, out);
+            }
             Values::Signed(array) => put(itoa::Buffer::new().format(array.value(row))),
             Values::Unsigned(array) => put(itoa::Buffer::new().format(array.value(row))),
             Values::Single(array) => put(zmij::Buffer::new().format(array.value(row))),
@@ -99,6 +112,17 @@ impl<'a> Cells<'a> {
             }
         }
     }
+}
+
+/// Appends the first `length` bytes. Copying `N` and cutting back has no branch to mispredict.
+#[inline]
+fn put_prefix<const N: usize>(bytes: &[u8], length: usize, out: &mut Vec<u8>) {
+    let end = out.len() + length;
+    match bytes.first_chunk::<N>().filter(|_| length <= N) {
+        Some(window) => out.extend_from_slice(window),
+        None => out.extend_from_slice(&bytes[..length]),
+    }
+    out.truncate(end);
 }
 
 /// A whole column as text. NULL stays NULL.

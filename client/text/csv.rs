@@ -10,6 +10,8 @@ use arrow::{array::RecordBatch, datatypes::Schema};
 use super::Cells;
 use crate::Result;
 
+const BOM: &[u8] = "\u{feff}".as_bytes();
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Dialect {
     pub delimiter: u8,
@@ -38,13 +40,23 @@ impl Dialect {
     }
 
     pub fn write_rows(self, batch: &RecordBatch, quote: Quote, out: &mut Vec<u8>) -> Result<()> {
-        let columns = batch.columns().iter().map(|c| Cells::new(c)).collect::<Result<Vec<_>>>()?;
+        let columns = batch.columns().iter().map(|column| {
+            let cells = Cells::new(column)?;
+            // One look at a whole column spares most columns a look at each value.
+            let may_need_quotes = cells.is_free_text()
+                && (quote == Quote::AllText
+                    || cells.all_text().is_none_or(|text| {
+                        self.has_special(text) || memchr::memmem::find(text, BOM).is_some()
+                    }));
+            Ok((cells, may_need_quotes))
+        });
+        let columns = columns.collect::<Result<Vec<_>>>()?;
         for row in 0..batch.num_rows() {
-            for cells in &columns {
+            for (cells, may_need_quotes) in &columns {
                 if !cells.is_null(row) {
                     let start = out.len();
                     cells.write(row, out);
-                    if cells.is_free_text() {
+                    if *may_need_quotes || out.len() == start {
                         self.quote_field(start, quote, out);
                     }
                 }
@@ -56,20 +68,20 @@ impl Dialect {
         Ok(())
     }
 
+    fn has_special(self, text: &[u8]) -> bool {
+        // With no early exit, this is vectorised.
+        text.iter().fold(false, |found, &byte| {
+            let line_end = (byte == b'\n') | (byte == b'\r');
+            found | line_end | (byte == self.delimiter) | (byte == self.quote)
+        })
+    }
+
     /// Quotes the field that runs from `start` to the end of `out`.
     #[inline]
     fn quote_field(self, start: usize, quote: Quote, out: &mut Vec<u8>) {
         let field = &out[start..];
-        // With no early exit, this is vectorised.
-        let special = field.iter().fold(false, |found, &byte| {
-            found
-                | (byte == self.delimiter)
-                | (byte == self.quote)
-                | (byte == b'\n')
-                | (byte == b'\r')
-        });
-        if !special {
-            let misread = field.is_empty() || field.starts_with("\u{feff}".as_bytes());
+        if !self.has_special(field) {
+            let misread = field.is_empty() || field.starts_with(BOM);
             if misread || quote == Quote::AllText {
                 out.insert(start, self.quote);
                 out.push(self.quote);
@@ -223,11 +235,6 @@ pub struct Records<'a> {
 impl<'a> Records<'a> {
     pub fn new(chunk: &'a [u8], dialect: Dialect) -> Self {
         Self { chunk, dialect, offset: 0, special: 0, scanned: 0 }
-    }
-
-    /// Where in the chunk the next record starts.
-    pub fn offset(&self) -> usize {
-        self.offset
     }
 
     /// Calls `visit(column, text, quoted)` for each field of the next record, and returns how many

@@ -128,6 +128,11 @@ pub fn read_instant(text: &str) -> Option<DateTime<Utc>> {
     })
 }
 
+/// Whether it is a timestamp in UTC, the one zone in which a time with no offset has one meaning.
+pub fn is_utc(data_type: &DataType) -> bool {
+    matches!(data_type, DataType::Timestamp(_, Some(zone)) if matches!(&**zone, "UTC" | "+00:00"))
+}
+
 /// The counts behind a temporal column.
 pub fn to_ticks(array: &dyn Array) -> Result<Int64Array> {
     let narrow = array.data_type().primitive_width() == Some(4);
@@ -172,13 +177,11 @@ fn write_time(ticks: i64, per_second: i64, out: &mut Vec<u8>) {
     let seconds = (ticks / per_second) as u32;
     let ([a, b], [c, d]) = (two_digits(seconds / 3600), two_digits(seconds / 60 % 60));
     let [e, f] = two_digits(seconds % 60);
-    out.extend_from_slice(&[a, b, b':', c, d, b':', e, f]);
-    if per_second > 1 {
-        // The leading 1 pads the fraction with zeros, and then gives way to the point.
-        let point = out.len();
-        out.extend_from_slice(
-            itoa::Buffer::new().format(per_second + ticks % per_second).as_bytes(),
-        );
-        out[point] = b'.';
+    let mut text = *b"00:00:00.000000000";
+    text[..8].copy_from_slice(&[a, b, b':', c, d, b':', e, f]);
+    let (digits, mut fraction) = (per_second.ilog10() as usize, (ticks % per_second) as u32);
+    for digit in text[9..9 + digits].iter_mut().rev() {
+        (*digit, fraction) = (b'0' + (fraction % 10) as u8, fraction / 10);
     }
+    out.extend_from_slice(&text[..if digits == 0 { 8 } else { 9 + digits }]);
 }

@@ -132,21 +132,27 @@ fn check_site(request: &Request, has_tokens: bool) -> Result<()> {
 
 /// An error as an HTTP response.
 pub fn refusal(error: &Error) -> Response {
-    let status = match error.kind {
+    (http_status(error), Json(refusal_body(error))).into_response()
+}
+
+pub fn refusal_body(error: &Error) -> serde_json::Value {
+    serde_json::json!({"error": error.message, "status": http_status(error).as_u16()})
+}
+
+fn http_status(error: &Error) -> StatusCode {
+    match error.kind {
         ErrorKind::Invalid => StatusCode::BAD_REQUEST,
         ErrorKind::Unauthenticated => StatusCode::UNAUTHORIZED,
         ErrorKind::Denied => StatusCode::FORBIDDEN,
         ErrorKind::NotFound => StatusCode::NOT_FOUND,
-        ErrorKind::AlreadyExists | ErrorKind::Mismatch | ErrorKind::Conflict => {
-            StatusCode::CONFLICT
-        }
+        ErrorKind::AlreadyExists | ErrorKind::Mismatch => StatusCode::CONFLICT,
+        ErrorKind::Conflict => StatusCode::PRECONDITION_FAILED,
         ErrorKind::OutOfRange => StatusCode::GONE,
         ErrorKind::Exhausted => StatusCode::TOO_MANY_REQUESTS,
         ErrorKind::DiskFull => StatusCode::INSUFFICIENT_STORAGE,
         ErrorKind::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
         _ => StatusCode::INTERNAL_SERVER_ERROR,
-    };
-    (status, Json(serde_json::json!({ "error": error.message }))).into_response()
+    }
 }
 
 /// tonic reports a client's cancel, or its expired deadline, as a clean end of the request stream,

@@ -1,7 +1,7 @@
 //! The gRPC doors, and the gate before all doors. They translate, and the engine does the work.
 
 pub mod actions;
-mod events;
+pub mod events;
 mod flight;
 mod flight_sql;
 pub mod gate;

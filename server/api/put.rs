@@ -165,6 +165,15 @@ struct Put {
     decoder: Decoder,
 }
 
+impl Drop for Put {
+    fn drop(&mut self) {
+        if self.session.has_uncommitted_rows() {
+            let rows = self.session.abandon();
+            tokio::task::spawn_blocking(move || drop(rows));
+        }
+    }
+}
+
 impl Put {
     /// Only the last of the messages may commit.
     fn take(&mut self, messages: Vec<FlightData>) -> Result<Option<Receipt>> {

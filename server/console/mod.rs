@@ -19,15 +19,14 @@ use axum::{
     middleware::map_response,
     routing::{delete, get, post},
 };
-use futures::stream;
 use serde::Deserialize;
 use serde_json::json;
 use tabledock::protocol::{Describe, TableName, from_json};
 
 use self::{held::Held, reply::Reply};
 use crate::{
-    api::{actions, blocking},
-    engine::{Caller, Engine, Subscription},
+    api::{actions, blocking, events::subscribe},
+    engine::{Caller, Engine},
 };
 
 struct Console {
@@ -106,10 +105,7 @@ async fn history(State(console): Shared, Extension(caller): Who, body: Bytes) ->
 
 async fn events(State(console): Shared, Extension(caller): Who, body: Bytes) -> Reply {
     let request = from_json("subscription", &body)?;
-    let subscription = Subscription::open(&console.engine, &caller, request).await?;
-    reply::lines(stream::try_unfold(subscription, async |mut subscription| {
-        Ok::<_, tabledock::Error>(Some((subscription.next().await?, subscription)))
-    }))
+    reply::lines(subscribe(&console.engine, &caller, request).await?)
 }
 
 async fn action(

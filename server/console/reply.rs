@@ -4,13 +4,14 @@ use std::convert::Infallible;
 
 use axum::{
     body::Body,
-    http::{HeaderName, HeaderValue, StatusCode, header},
+    http::{HeaderName, HeaderValue, header},
     response::{IntoResponse, Response},
 };
 use futures::{Stream, StreamExt};
 use serde::Serialize;
-use serde_json::json;
-use tabledock::{Error, ErrorKind, Result, protocol::to_json};
+use tabledock::{Error, Result, protocol::to_json};
+
+use crate::api::gate;
 
 /// The page may load its own files and call its own daemon. Trusted types make the browser refuse
 /// to parse any string as markup.
@@ -39,27 +40,8 @@ impl From<Error> for Refusal {
 
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
-        (status(&self.0), json_text(error_text(&self.0))).into_response()
+        gate::refusal(&self.0)
     }
-}
-
-fn status(error: &Error) -> StatusCode {
-    match error.kind {
-        ErrorKind::Invalid => StatusCode::BAD_REQUEST,
-        ErrorKind::Unauthenticated => StatusCode::UNAUTHORIZED,
-        ErrorKind::Denied => StatusCode::FORBIDDEN,
-        ErrorKind::NotFound => StatusCode::NOT_FOUND,
-        ErrorKind::AlreadyExists | ErrorKind::Mismatch => StatusCode::CONFLICT,
-        ErrorKind::OutOfRange => StatusCode::GONE,
-        ErrorKind::Conflict => StatusCode::PRECONDITION_FAILED,
-        ErrorKind::Exhausted => StatusCode::TOO_MANY_REQUESTS,
-        ErrorKind::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
-        _ => StatusCode::INTERNAL_SERVER_ERROR,
-    }
-}
-
-fn error_text(error: &Error) -> String {
-    json!({"error": error.message, "status": status(error).as_u16()}).to_string()
 }
 
 pub fn json(value: &impl Serialize) -> Reply {
@@ -76,7 +58,9 @@ pub fn lines<T: Serialize + 'static>(
 ) -> Reply {
     let lines = values.map(|value| {
         let line = value.and_then(|value| to_json(&value));
-        Ok::<_, Infallible>(line.unwrap_or_else(|error| error_text(&error)) + "\n")
+        Ok::<_, Infallible>(
+            line.unwrap_or_else(|error| gate::refusal_body(&error).to_string()) + "\n",
+        )
     });
     let headers = [
         (header::CONTENT_TYPE, "application/x-ndjson"),

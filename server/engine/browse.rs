@@ -3,11 +3,14 @@
 use serde::Serialize;
 use tabledock::{
     Result,
-    protocol::{Counts, DEFAULT_COLLECTION, Level, TableName, time_text},
+    protocol::{Counts, Level, TableName, time_text},
 };
 
 use super::{Caller, Engine};
-use crate::store::{files, journal::Commit};
+use crate::{
+    rules::file_name::collection_of,
+    store::{files, journal::Commit},
+};
 
 const PAGE_COMMITS: u64 = 200;
 const MAX_FILES: usize = 10_000;
@@ -75,10 +78,7 @@ impl Engine {
 
     /// Those that the caller may read.
     pub fn written_files(&self, caller: &Caller) -> Result<WrittenFiles> {
-        let readable = |path: &str| {
-            let collection = path.split_once('/').map_or(DEFAULT_COLLECTION, |(first, _)| first);
-            caller.require(Level::Read, collection).is_ok()
-        };
+        let readable = |path: &str| caller.can(Level::Read, collection_of(path));
         let mut found = files::list(&self.folder.files(), readable, MAX_FILES + 1)?;
         let more = found.len() > MAX_FILES;
         found.truncate(MAX_FILES);

@@ -148,12 +148,7 @@ impl Engine {
         let mut group = Group { state: (*locked.state).clone(), entries: Vec::new() };
         let mut results: Vec<Result<Receipt>> = Vec::with_capacity(jobs.len());
         for (name, job) in jobs {
-            // Damage, a full disk or a backlog that can't be applied stops all but a drop.
-            let allowed = if job.mode == DROP { Ok(()) } else { relieved.clone() };
-            results
-                .push(allowed.and_then(|()| {
-                    unwinding(|| self.plan(table, locked, &mut group, (name, job)))
-                }));
+            results.push(unwinding(|| self.plan(table, locked, &mut group, (name, job), relieved)));
         }
         if !group.entries.is_empty() {
             match self.write(locked, group) {
@@ -177,6 +172,7 @@ impl Engine {
         locked: &mut Locked<'_>,
         group: &mut Group,
         (name, job): Named,
+        relieved: &Result<()>,
     ) -> Result<Receipt> {
         let Job { mode, received, terms, work } = job;
         let request = match terms.parts {
@@ -194,6 +190,10 @@ impl Engine {
                 );
             }
             return Ok(Receipt { replayed: true, ..first.receipt });
+        }
+        // Damage, a full disk or a backlog that can't be applied stops all but a repeat or a drop.
+        if mode != DROP {
+            relieved.clone()?;
         }
         let parts = terms.parts.unwrap_or_default();
         for id in &parts {

@@ -12,7 +12,7 @@ use std::{
 };
 
 use chrono::{DateTime, Utc};
-use parking_lot::Mutex;
+use parking_lot::{Condvar, Mutex};
 use tabledock::{Result, bail};
 use tokio::sync::watch;
 
@@ -47,6 +47,7 @@ pub struct Feed {
     identity: u32,
     state: Mutex<Order>,
     watermark: watch::Sender<u64>,
+    slot_closed: Condvar,
 }
 
 struct Order {
@@ -67,7 +68,12 @@ impl Feed {
             recent: BTreeMap::new(),
             forgotten: base,
         };
-        Self { identity, state: state.into(), watermark: watch::Sender::new(base) }
+        Self {
+            identity,
+            state: state.into(),
+            watermark: watch::Sender::new(base),
+            slot_closed: Condvar::new(),
+        }
     }
 
     pub fn reserve(&self, commits: usize) -> Slot<'_> {
@@ -80,6 +86,11 @@ impl Feed {
 
     pub fn watermark(&self) -> u64 {
         *self.watermark.borrow()
+    }
+
+    /// Waits for any commit with a lower sequence, of another table, to end its fsync.
+    pub fn wait_for(&self, sequence: u64) {
+        self.slot_closed.wait_while(&mut self.state.lock(), |_| self.watermark() < sequence);
     }
 
     /// About how many commits of this start came after `sequence`.
@@ -172,5 +183,6 @@ impl Drop for Slot<'_> {
         }
         order.open.remove(&self.sequences.start);
         self.feed.watermark.send_replace(order.open.first().unwrap_or(&order.next) - 1);
+        self.feed.slot_closed.notify_all();
     }
 }

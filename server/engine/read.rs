@@ -202,6 +202,7 @@ impl Engine {
                     None => (self.snapshot(name)?.into(), watermark),
                 };
                 let sequence = watermark.max(snapshot.state.sequence());
+                self.feed.wait_for(sequence);
                 metadata.insert(VERSION_KEY.to_owned(), snapshot.state.version().to_string());
                 metadata.insert(CURSOR_KEY.to_owned(), self.feed.cursor_after(sequence));
                 let (schema, batches) =

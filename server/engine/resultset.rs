@@ -122,7 +122,7 @@ impl Edit {
             false => (fit, table.key.clone()),
         };
         let incoming = sorter::sort(fit.apply_all(batches), &key, self.repeats, draft.scratch())?;
-        let Planned { layer, mut counts, log } =
+        let Edits { layer, mut counts, log } =
             plan(&rule, &incoming, Some(&view), draft.scratch())?;
         counts.ignored += rows - incoming.rows();
         draft.lay(layer, counts, log)
@@ -139,7 +139,7 @@ pub fn net_log(layer: &Layer, before: &View, scratch: &Arc<Scratch>) -> Result<S
     Ok(log)
 }
 
-struct Planned {
+struct Edits {
     layer: Layer,
     counts: Counts,
     log: Spool,
@@ -150,7 +150,7 @@ fn plan(
     incoming: &Sorted,
     stored: Option<&View>,
     scratch: &Arc<Scratch>,
-) -> Result<Planned> {
+) -> Result<Edits> {
     let (reader, wanted) = (stored.map(View::rows).transpose()?, rule.stored_columns());
     let plans: Box<dyn Iterator<Item = _>> = match reader {
         Some(reader) if rule.sweeps() => {
@@ -176,5 +176,5 @@ fn plan(
         plan.log.into_iter().try_for_each(|batch| log.push(batch))?;
         counts += plan.counts;
     }
-    Ok(Planned { layer: Layer { puts: puts.finish(), deletes: deletes.finish() }, counts, log })
+    Ok(Edits { layer: Layer { puts: puts.finish(), deletes: deletes.finish() }, counts, log })
 }

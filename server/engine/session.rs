@@ -32,6 +32,7 @@ pub struct Session {
     table_rows: Option<Upload>,
     file_rows: Option<FileWriter>,
     rows: u64,
+    warnings: Vec<String>,
     commits: u64,
 }
 
@@ -46,12 +47,23 @@ impl Session {
             table_rows: None,
             file_rows: None,
             rows: 0,
+            warnings: Vec::new(),
             commits: 0,
         })
     }
 
     pub fn has_uncommitted_rows(&self) -> bool {
         self.rows > 0
+    }
+
+    /// Takes away the uncommitted rows. Dropping them may close large files, which blocks.
+    pub fn abandon(&mut self) -> impl Send + use<> {
+        (self.table_rows.take(), self.file_rows.take())
+    }
+
+    /// For the next commit's receipt.
+    pub fn warn(&mut self, warnings: Vec<String>) {
+        self.warnings.extend(warnings);
     }
 
     pub fn begin(&mut self, schema: &Schema) -> Result<()> {
@@ -147,7 +159,7 @@ impl Session {
     }
 
     /// The writer ended the stream cleanly. Returns a receipt if that commits.
-    pub fn end(mut self) -> Result<Option<Receipt>> {
+    pub fn end(&mut self) -> Result<Option<Receipt>> {
         match self.save.vouch {
             Vouch::Rows(promised) => {
                 self.check_rows(promised).map_err(|error| error.within(self.save.label()))?
@@ -200,7 +212,9 @@ impl Session {
         let upload = self.table_rows.take().unwrap_or_else(|| Upload::new(engine, schema));
         let (received, job_target) =
             (upload.finish(engine, &save, target).map_err(named)?, target.clone());
+        let warnings = std::mem::take(&mut self.warnings);
         let job = Job::new(save.mode, rows, terms, move |draft| {
+            draft.outcome.warnings.extend(warnings);
             if is_first {
                 scripts::run_before_save(draft, &job_target.pre_actions)?;
             }

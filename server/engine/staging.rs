@@ -5,7 +5,7 @@ use std::{collections::HashSet, sync::Arc};
 use arrow::datatypes::{DataType, Schema};
 use tabledock::{
     Result, bail, error,
-    protocol::{AbortParts, Aborted, CommitParts, Level, Mode, Receipt, TableName},
+    protocol::{AbortParts, Aborted, CommitParts, Format, Level, Mode, Receipt},
 };
 
 use super::{Caller, Engine, Session, commit::Job};
@@ -14,7 +14,7 @@ use crate::{
         convert::all_convert,
         definition::{Columns, Definition},
         fit::Fit,
-        request::{DatasetSave, Save, TableSave},
+        request::{DatasetSave, Save, SaveKind, TableSave},
         schema_match::{self, Match},
     },
     store::staged::StagedPart,
@@ -29,7 +29,7 @@ impl Engine {
         let (save, target) = Save::of_parts(request.0)?;
         let (mode, terms) = (save.mode, save.terms.clone());
         let mut session = Session::new(self, caller, save)?;
-        let (parts, warnings) =
+        let parts =
             match self.pour(&mut session, &target, terms.parts.as_deref().unwrap_or_default()) {
                 Ok(poured) => poured,
                 // A repeat of a commit is answered with its receipt, though its parts are used up.
@@ -37,11 +37,8 @@ impl Engine {
                     return self.commit(&target.name, Job::new(mode, 0, terms, |_| Err(error)));
                 }
             };
-        let mut receipt =
+        let receipt =
             session.end()?.ok_or_else(|| error!(Internal, "the parts were not committed"))?;
-        if !receipt.replayed {
-            receipt.warnings.extend(warnings);
-        }
         for part in parts.iter().filter(|_| !receipt.replayed && !receipt.dry_run) {
             // The journal knows that it is used, so one that stays behind does no harm.
             part.remove()
@@ -50,13 +47,13 @@ impl Engine {
         Ok(receipt)
     }
 
-    /// Sends the parts' rows into the session. Returns the parts, and how their columns differed.
+    /// Sends the parts' rows into the session.
     fn pour(
         &self,
         session: &mut Session,
         target: &TableSave,
         ids: &[String],
-    ) -> Result<(Vec<StagedPart>, Vec<String>)> {
+    ) -> Result<Vec<StagedPart>> {
         let mut seen = HashSet::new();
         let find = |id: &String| match StagedPart::find(&self.folder.staged(), id)? {
             _ if !seen.insert(id.clone()) => bail!(Invalid, "parts names {id:?} twice"),
@@ -68,22 +65,32 @@ impl Engine {
             ),
         };
         let parts: Vec<StagedPart> = ids.iter().map(find).collect::<Result<_>>()?;
-        let Some(Match { table, warnings }) =
-            reconcile(&target.name, &parts, target.enforce_schema)?
+        let Some(Match { table, warnings }) = reconcile(target, self.format_of(target), &parts)?
         else {
             let (_, state) = self.existing(&target.name)?;
             let stored =
                 &state.contents.as_ref().ok_or_else(|| self.not_found(&target.name))?.definition;
             session.begin(&stored.schema.project(&stored.data_columns().collect::<Vec<_>>())?)?;
-            return Ok((parts, Vec::new()));
+            return Ok(parts);
         };
         session.begin(&table.schema)?;
+        session.warn(warnings);
         for part in &parts {
             Fit::by_name(&table, &part.schema)?
                 .apply_all(part.read()?)
                 .try_for_each(|batch| session.push(&batch?))?;
         }
-        Ok((parts, warnings))
+        Ok(parts)
+    }
+
+    /// The format that the table will have after the commit.
+    fn format_of(&self, target: &TableSave) -> Option<Format> {
+        let stored =
+            || Some(self.existing(&target.name).ok()?.1.contents.as_ref()?.definition.format());
+        match &target.kind {
+            SaveKind::Dataset(options) => options.format.or_else(stored),
+            SaveKind::Resultset(_) => Some(Format::Sqlite),
+        }
     }
 
     pub fn abort_parts(&self, caller: &Caller, request: AbortParts) -> Result<Aborted> {
@@ -99,8 +106,12 @@ impl Engine {
 }
 
 /// The columns that a dataset would have, if the parts were appended to it in turn.
-fn reconcile(name: &TableName, parts: &[StagedPart], enforce: bool) -> Result<Option<Match>> {
-    let plain = DatasetSave { format: None, compression: None, content_length: false };
+fn reconcile(
+    target: &TableSave,
+    format: Option<Format>,
+    parts: &[StagedPart],
+) -> Result<Option<Match>> {
+    let plain = DatasetSave { format, compression: None, content_length: false };
     let (mut table, mut warnings) = (None::<Arc<Definition>>, Vec::new());
     for (at, part) in parts.iter().enumerate() {
         let values = Values {
@@ -110,10 +121,10 @@ fn reconcile(name: &TableName, parts: &[StagedPart], enforce: bool) -> Result<Op
         };
         let place = format!("part {} of {}", at + 1, parts.len());
         let matched = schema_match::dataset(
-            name,
+            &target.name,
             table.as_ref(),
             &plain,
-            (Mode::Append, enforce),
+            (Mode::Append, target.enforce_schema),
             &part.schema,
             &values,
         );

@@ -102,7 +102,7 @@ impl Table {
         Some(Locked { table: self, engine, journal, state: state.into() })
     }
 
-    /// For background work, which must not wait behind a long commit.
+    /// For background work that can as well be done later.
     pub fn try_lock<'a>(self: &'a Arc<Self>, engine: &'a Engine) -> Result<Option<Locked<'a>>> {
         self.journal.try_lock().map(|journal| self.locked(engine, journal)).transpose()
     }

@@ -22,6 +22,8 @@ const TICK: Duration = Duration::from_millis(100);
 const LONGEST_BACKLOG: Duration = Duration::from_secs(30);
 /// A table that has been left alone so long closes its journal, and its copy may make way for another.
 const IDLE: Duration = Duration::from_secs(5);
+/// Making a copy at once would slow the very read or save that asked for it.
+const COPY_AFTER: Duration = Duration::from_secs(1);
 const RETRY_AFTER: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
@@ -136,7 +138,7 @@ impl Engine {
                 .inspect_err(|_| self.upkeep.note_backlog(table))?;
             self.trim(table)?;
         }
-        if activity.wanted_since.is_some_and(|since| since.elapsed() >= TICK) {
+        if activity.wanted_since.is_some_and(|since| since.elapsed() >= COPY_AFTER) {
             table.activity.lock().wanted_since = None;
             self.load_copy(table, |bytes| self.evict(bytes, IDLE))?;
         }

@@ -82,6 +82,12 @@ impl Delta {
         rows.without(&self.deletes).overlaid(&self.puts)
     }
 
+    /// The same changes, with at most a chunk of rows in each.
+    pub fn chunks(self) -> impl Iterator<Item = Self> {
+        let puts = self.puts.chunks().map(|puts| Self { puts, deletes: Run::default() });
+        std::iter::once(Self { puts: Run::default(), deletes: self.deletes }).chain(puts)
+    }
+
     /// The sum of a window that holds puts, deletes, puts, deletes…, oldest first.
     pub fn sum(window: &[Run]) -> Self {
         // Newest first, since those are the smallest.

@@ -41,7 +41,7 @@ pub fn differing_rows(left: &Run, right: &Run, columns: &[usize]) -> Result<Vec<
     let (ours, theirs) = (left.gatherer(), right.gatherer());
     let mut differs = BooleanBuffer::new_unset(left.len());
     for (done, &at) in columns.iter().enumerate() {
-        differs = &differs | &differences(&ours.column(at)?, &theirs.column(at)?)?;
+        differs = &differs | &ours.differences(&theirs, at)?;
         if differs.count_set_bits() > left.len() / 2 {
             // Most rows are settled, so go on with only the others.
             let mut found: Vec<u32> = differs.set_indices_u32().collect();

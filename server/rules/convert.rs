@@ -7,7 +7,10 @@ use arrow::{
     compute::cast,
     datatypes::{DataType, FieldRef, Float64Type},
 };
-use tabledock::text::{self, time::Clock};
+use tabledock::text::{
+    self,
+    time::{Clock, is_utc},
+};
 
 use super::{Batches, compare::differences, plain::children};
 
@@ -152,10 +155,6 @@ fn from_text(strings: &StringArray, to: &DataType) -> Result<ArrayRef, Inexact> 
 
 fn has_offset(timestamp: &str) -> bool {
     timestamp.get("2026-01-31T".len()..).is_some_and(|time| time.contains(['Z', 'z', '+', '-']))
-}
-
-fn is_utc(data_type: &DataType) -> bool {
-    matches!(data_type, DataType::Timestamp(_, Some(zone)) if matches!(&**zone, "UTC" | "+00:00"))
 }
 
 fn without_zeros(number: &str) -> &str {

@@ -152,7 +152,7 @@ impl Fit {
         {
             bail!(
                 Invalid,
-                "{} is not a date or time that {format} can hold: keep to the years 1 to 9999, or save it in a file",
+                "{} is not a date or time that {format} can hold: it takes the years 1 to 9999, dates of whole days and times before 24:00, and a file takes any",
                 place(row)
             );
         }

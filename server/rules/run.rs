@@ -4,18 +4,24 @@
 //! merging runs touches only the index; rows are copied once, when someone gathers them.
 
 use std::{
+    cell::OnceCell,
     cmp::Ordering,
     ops::Range,
     sync::{Arc, LazyLock},
 };
 
 use arrow::{
-    array::{Array, ArrayRef, RecordBatch, RecordBatchOptions},
-    compute::interleave,
+    array::{ArrayRef, RecordBatch, RecordBatchOptions},
+    buffer::BooleanBuffer,
+    datatypes::DataType,
 };
 use tabledock::{Result, protocol::OnDuplicate};
 
-use super::key::{self, Block, Entry, Key};
+use super::{
+    compare::differences,
+    key::{self, Block, Entry, Key},
+    scattered::Scattered,
+};
 
 /// How much of a table is handled at once: it fits a core's cache, and one Flight message.
 pub const CHUNK_BYTES: usize = 2 << 20;
@@ -268,13 +274,9 @@ impl Run {
             .all(|pair| (pair[0].block, pair[0].row + 1) == (pair[1].block, pair[1].row))
     }
 
-    fn places(&self) -> Vec<(usize, usize)> {
-        self.entries().iter().map(|entry| (entry.block as usize, entry.row as usize)).collect()
-    }
-
     /// Prepares to take columns out in key order. The run must have rows.
     pub fn gatherer(&self) -> Gatherer<'_> {
-        Gatherer { run: self, places: (!self.is_one_slice()).then(|| self.places()) }
+        Gatherer { run: self, slices: self.is_one_slice(), places: OnceCell::new() }
     }
 
     /// The rows in key order. The run must have rows.
@@ -288,7 +290,7 @@ impl Run {
 
     /// Like [`Self::gatherer`], but it never gives a slice, which holds on to its whole block.
     pub fn copier(&self) -> Gatherer<'_> {
-        Gatherer { run: self, places: Some(self.places()) }
+        Gatherer { run: self, slices: false, places: OnceCell::new() }
     }
 
     pub fn copy_keys(&self) -> Result<RecordBatch> {
@@ -341,23 +343,36 @@ fn index(batches: Vec<RecordBatch>, key: &Arc<[usize]>) -> Result<(Vec<Arc<Block
 
 pub struct Gatherer<'a> {
     run: &'a Run,
-    /// The block and row of each row. Without them, the rows are one slice of one block.
-    places: Option<Vec<(usize, usize)>>,
+    /// Whether columns are taken as slices of one block.
+    slices: bool,
+    /// The block and row of each row.
+    places: OnceCell<Vec<(usize, usize)>>,
 }
 
 impl Gatherer<'_> {
+    fn scattered(&self, at: usize) -> Scattered<'_> {
+        let place = |entry: &Entry| (entry.block as usize, entry.row as usize);
+        Scattered {
+            arrays: self.run.blocks.iter().map(|block| block.batch.column(at).as_ref()).collect(),
+            places: self.places.get_or_init(|| self.run.entries().iter().map(place).collect()),
+        }
+    }
+
     pub fn column(&self, at: usize) -> Result<ArrayRef> {
-        let Run { blocks, .. } = self.run;
-        let Some(places) = &self.places else {
-            let first = self.run.entries()[0];
-            return Ok(blocks[first.block as usize]
-                .batch
-                .column(at)
-                .slice(first.row as usize, self.run.len()));
-        };
-        let sources: Vec<&dyn Array> =
-            blocks.iter().map(|block| block.batch.column(at).as_ref()).collect();
-        Ok(interleave(&sources, places)?)
+        if !self.slices {
+            return self.scattered(at).gather();
+        }
+        let first = self.run.entries()[0];
+        let column = self.run.blocks[first.block as usize].batch.column(at);
+        Ok(column.slice(first.row as usize, self.run.len()))
+    }
+
+    /// Which rows differ in a column from those of `other`, which has as many.
+    pub fn differences(&self, other: &Self, at: usize) -> Result<BooleanBuffer> {
+        match self.run.blocks[0].batch.column(at).data_type() {
+            DataType::Utf8 => Ok(self.scattered(at).text_differences(&other.scattered(at))),
+            _ => differences(&self.column(at)?, &other.column(at)?),
+        }
     }
 
     pub fn batch(&self, columns: &[usize]) -> Result<RecordBatch> {

@@ -14,12 +14,24 @@ use rusqlite::{
 use tabledock::{Result, bail};
 
 use super::{
+    contents::Contents,
     disk::{self, at},
+    journal,
+    payload::KEYS_EXTENSION,
     sqlite,
 };
 
-/// Makes the private folder that a backup goes into.
-pub fn start(to: &Path, data_folder: &Path) -> Result<()> {
+/// Makes the private folder `to`, and removes it again if `fill` fails.
+pub fn fill_folder<T>(
+    to: &Path,
+    data_folder: &Path,
+    fill: impl FnOnce() -> Result<T>,
+) -> Result<T> {
+    make_private_folder(to, data_folder)?;
+    fill().inspect_err(|_| _ = fs::remove_dir_all(to))
+}
+
+fn make_private_folder(to: &Path, data_folder: &Path) -> Result<()> {
     let parent =
         to.parent().filter(|_| to.is_absolute()).and_then(|parent| parent.canonicalize().ok());
     match parent {
@@ -41,6 +53,36 @@ pub fn start(to: &Path, data_folder: &Path) -> Result<()> {
     }
 }
 
+/// A connection that goes on seeing the journal as it is now.
+pub fn hold_journal(folder: &Path) -> Result<Connection> {
+    let journal = sqlite::open(&folder.join(journal::FILE_NAME), false)?;
+    journal.execute_batch("BEGIN; SELECT * FROM head")?;
+    Ok(journal)
+}
+
+/// `contents` are those that `journal` sees.
+pub fn copy_table(
+    folder: &Path,
+    journal: &Connection,
+    contents: Option<&Contents>,
+    to: &Path,
+) -> Result<()> {
+    let has_extension = |path: &Path, wanted| path.extension().is_some_and(|found| found == wanted);
+    copy_database(journal, &to.join(journal::FILE_NAME))?;
+    for file in contents.into_iter().flat_map(Contents::files) {
+        match has_extension(&file.path(), "sqlite") {
+            true => copy_database(&sqlite::open(&file.path(), false)?, &to.join(file.name()))?,
+            false => copy_file(file.open()?, &to.join(file.name()))?,
+        }
+    }
+    copy_tree(folder, to, &|path| has_extension(path, KEYS_EXTENSION)).map(drop)
+}
+
+/// Whatever is left of a table that can't be opened.
+pub fn copy_remains(folder: &Path, to: &Path) -> Result<()> {
+    if folder.exists() { copy_tree(folder, to, &|_| true).map(drop) } else { Ok(()) }
+}
+
 /// What `source` sees, which within a read transaction is one version.
 pub fn copy_database(source: &Connection, to: &Path) -> Result<()> {
     let mut copy = sqlite::open(to, true)?;
@@ -51,7 +93,7 @@ pub fn copy_database(source: &Connection, to: &Path) -> Result<()> {
     disk::sync(to)
 }
 
-pub fn copy_file(mut source: File, to: &Path) -> Result<()> {
+fn copy_file(mut source: File, to: &Path) -> Result<()> {
     File::create_new(to)
         .and_then(|mut copy| io::copy(&mut source, &mut copy).and_then(|_| copy.sync_all()))
         .map_err(at(to))

@@ -6,9 +6,9 @@ use arrow::{
     array::{BinaryBuilder, RecordBatch, StringArray},
     datatypes::{Schema, SchemaRef},
 };
-use rayon::prelude::*;
 use tabledock::{
     Result, bail, error,
+    task::Task,
     text::{
         self,
         csv::{Chunks, Dialect, Quote, Records},
@@ -27,18 +27,36 @@ fn header(schema: &Schema) -> Vec<u8> {
     header
 }
 
-pub fn write_header(out: &mut disk::Writer, schema: &Schema) -> Result<()> {
-    Ok(out.write_all(&header(schema))?)
+/// Formats a batch's chunks in parallel, while it writes those of the batch before.
+pub struct Writer {
+    out: disk::Writer,
+    chunks: Vec<Task<Vec<u8>>>,
 }
 
-pub fn write(out: &mut disk::Writer, batch: &RecordBatch) -> Result<()> {
-    let encode = |slice: &RecordBatch| {
-        let mut text = Vec::with_capacity(wire::bytes_of(slice) * 3 / 2);
-        Dialect::COMMA.write_rows(slice, Quote::WhereNeeded, &mut text).map(|()| text)
-    };
-    let texts: Vec<_> =
-        wire::split(batch, CHUNK_BYTES / 2).par_iter().with_max_len(1).map(encode).collect();
-    texts.into_iter().try_for_each(|text| Ok(out.write_all(&text?)?))
+impl Writer {
+    pub fn new(mut out: disk::Writer, schema: &Schema) -> Result<Self> {
+        out.write_all(&header(schema))?;
+        Ok(Self { out, chunks: Vec::new() })
+    }
+
+    pub fn write(&mut self, batch: &RecordBatch) -> Result<()> {
+        let format = |slice: RecordBatch| {
+            Task::start(move || {
+                let mut text = Vec::with_capacity(wire::bytes_of(&slice) * 3 / 2);
+                Dialect::COMMA.write_rows(&slice, Quote::WhereNeeded, &mut text).map(|()| text)
+            })
+        };
+        self.write_earlier(wire::split(batch, CHUNK_BYTES / 2).into_iter().map(format).collect())
+    }
+
+    fn write_earlier(&mut self, next: Vec<Task<Vec<u8>>>) -> Result<()> {
+        let earlier = std::mem::replace(&mut self.chunks, next);
+        earlier.into_iter().try_for_each(|text| Ok(self.out.write_all(&text.wait()?)?))
+    }
+
+    pub fn finish(mut self) -> Result<disk::Writer> {
+        self.write_earlier(Vec::new()).map(|()| self.out)
+    }
 }
 
 /// The `columns` of a file with `schema`: all rows, or those in `spans`.

@@ -21,7 +21,9 @@ use parquet::{
         arrow_reader::{
             ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder, RowSelection,
         },
-        arrow_writer::{ArrowColumnWriter, ArrowRowGroupWriterFactory, compute_leaves},
+        arrow_writer::{
+            ArrowColumnChunk, ArrowColumnWriter, ArrowRowGroupWriterFactory, compute_leaves,
+        },
     },
     basic::{self, Encoding, ZstdLevel},
     file::{
@@ -33,7 +35,7 @@ use parquet::{
     schema::types::ColumnPath,
 };
 use rayon::prelude::*;
-use tabledock::{Result, protocol::Compression};
+use tabledock::{Result, protocol::Compression, task::Task, wire::bytes_of};
 
 use super::{
     disk,
@@ -48,12 +50,16 @@ const SMALLEST_ROW_GROUP_BYTES: usize = 4 << 20;
 /// A sample decodes one page of each column for each row that it takes.
 const PAGE_ROWS: usize = 8_192;
 
+/// Each column is encoded by a task of its own, which waits only for that column's last batch.
 pub struct Writer {
     file: SerializedFileWriter<disk::Writer>,
     factory: ArrowRowGroupWriterFactory,
     schema: SchemaRef,
     /// One for each leaf column of the open row group, if there is one.
-    columns: Vec<ArrowColumnWriter>,
+    columns: Vec<Task<ArrowColumnWriter>>,
+    /// The row group before, which is written once the next is under way.
+    ended: Vec<Task<ArrowColumnChunk>>,
+    groups: usize,
     group_rows: usize,
     scratch: Arc<Scratch>,
     /// For the open row group.
@@ -80,6 +86,8 @@ impl Writer {
             factory,
             schema,
             columns: Vec::new(),
+            ended: Vec::new(),
+            groups: 0,
             group_rows: 0,
             scratch: scratch.clone(),
             reservation: None,
@@ -87,54 +95,61 @@ impl Writer {
     }
 
     pub fn write(&mut self, batch: &RecordBatch) -> Result<()> {
-        if self.columns.is_empty() {
-            self.columns =
-                self.factory.create_column_writers(self.file.flushed_row_groups().len())?;
-        }
-        let mut leaves = Vec::with_capacity(self.columns.len());
+        let mut leaves = Vec::new();
         for (field, column) in self.schema.fields().iter().zip(batch.columns()) {
             leaves.extend(compute_leaves(field, &cast(column, field.data_type())?)?);
         }
-        // The heaviest first, so that the cores finish together.
-        let mut work: Vec<_> = self.columns.iter_mut().zip(leaves).collect();
-        work.sort_by_cached_key(|(column, _)| {
-            std::cmp::Reverse(column.get_estimated_total_bytes())
-        });
-        work.into_iter().par_bridge().try_for_each(|(column, leaf)| column.write(&leaf))?;
+        let mut fresh = Vec::new();
+        if self.columns.is_empty() {
+            fresh = self.factory.create_column_writers(self.groups)?;
+        }
+        let open = std::mem::take(&mut self.columns).into_iter().map(Task::wait);
+        let mut bytes = bytes_of(batch);
+        for (column, leaf) in fresh.into_iter().map(Ok).chain(open).zip(leaves) {
+            let mut column = column?;
+            bytes += column.memory_size();
+            self.columns.push(Task::start(move || Ok(column.write(&leaf).map(|()| column)?)));
+        }
+        self.write_ended()?;
 
         self.group_rows += batch.num_rows();
-        let bytes: usize = self.columns.iter().map(ArrowColumnWriter::memory_size).sum();
         self.reservation = None;
         self.reservation = self
             .scratch
             .reserve(bytes)
             .filter(|_| bytes < ROW_GROUP_BYTES.min(self.scratch.budget() / 4));
-        if self.group_rows >= ROW_GROUP_ROWS
-            || (self.reservation.is_none() && bytes >= SMALLEST_ROW_GROUP_BYTES)
-        {
-            self.end_row_group()?;
+        match self.reservation {
+            None if bytes >= SMALLEST_ROW_GROUP_BYTES => {
+                self.end_row_group().and_then(|()| self.write_ended())
+            }
+            _ if self.group_rows >= ROW_GROUP_ROWS => self.end_row_group(),
+            _ => Ok(()),
         }
-        Ok(())
     }
 
     fn end_row_group(&mut self) -> Result<()> {
-        let chunks: Vec<_> = std::mem::take(&mut self.columns)
-            .into_par_iter()
-            .map(ArrowColumnWriter::close)
-            .collect();
-        let mut group = self.file.next_row_group()?;
-        for chunk in chunks {
-            chunk?.append_to_row_group(&mut group)?;
+        for column in std::mem::take(&mut self.columns) {
+            let column = column.wait()?;
+            self.ended.push(Task::start(move || Ok(column.close()?)));
         }
-        group.close()?;
-        (self.group_rows, self.reservation) = (0, None);
+        (self.groups, self.group_rows) = (self.groups + 1, 0);
+        Ok(())
+    }
+
+    fn write_ended(&mut self) -> Result<()> {
+        if !self.ended.is_empty() {
+            let mut group = self.file.next_row_group()?;
+            for chunk in self.ended.drain(..) {
+                chunk.wait()?.append_to_row_group(&mut group)?;
+            }
+            group.close()?;
+        }
         Ok(())
     }
 
     pub fn finish(mut self) -> Result<disk::Writer> {
-        if !self.columns.is_empty() {
-            self.end_row_group()?;
-        }
+        self.end_row_group()?;
+        self.write_ended()?;
         Ok(self.file.into_inner()?)
     }
 }

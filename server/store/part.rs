@@ -72,7 +72,7 @@ pub struct PartWriter {
 
 enum Encoder {
     Parquet(Box<parquet::Writer>),
-    Csv(disk::Writer),
+    Csv(csv::Writer),
 }
 
 impl PartWriter {
@@ -82,12 +82,12 @@ impl PartWriter {
         first: &RecordBatch,
         scratch: &Arc<Scratch>,
     ) -> Result<Self> {
-        let mut out = disk::Writer::create(scratch.folder())?;
+        let out = disk::Writer::create(scratch.folder())?;
         let encoder = match compression {
             Some(compression) => {
                 Encoder::Parquet(parquet::Writer::new(out, first, compression, scratch)?.into())
             }
-            None => csv::write_header(&mut out, first.schema_ref()).map(|()| Encoder::Csv(out))?,
+            None => Encoder::Csv(csv::Writer::new(out, first.schema_ref())?),
         };
         let mut writer = Self { encoder, rows: 0 };
         writer.write(first).map(|()| writer)
@@ -98,14 +98,14 @@ impl PartWriter {
         match &mut self.encoder {
             _ if batch.num_rows() == 0 => Ok(()),
             Encoder::Parquet(writer) => writer.write(batch),
-            Encoder::Csv(out) => csv::write(out, batch),
+            Encoder::Csv(writer) => writer.write(batch),
         }
     }
 
     pub fn finish(self) -> Result<Part> {
         let out = match self.encoder {
             Encoder::Parquet(writer) => writer.finish()?,
-            Encoder::Csv(out) => out,
+            Encoder::Csv(writer) => writer.finish()?,
         };
         Ok(Part::new(out.finish()?, self.rows))
     }

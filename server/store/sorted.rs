@@ -80,7 +80,7 @@ impl Sorted {
     /// Copies rows into compact chunks, in memory as far as the budget goes.
     pub fn collect(runs: Runs, scratch: &Arc<Scratch>) -> Result<Self> {
         let mut sink = Sink::new(scratch);
-        parallel::map(in_chunks(runs), |run| run.compacted())
+        parallel::ahead(parallel::map(in_chunks(runs), |run| run.compacted()))?
             .try_for_each(|run| sink.push(run?))?;
         Ok(sink.finish())
     }
@@ -114,7 +114,11 @@ impl Sorted {
     pub fn batches(&self) -> Batches {
         match self.0.as_ref().and_then(|inner| inner.unsorted.clone()) {
             Some(batches) => Box::new(batches.into_iter().map(Ok)),
-            None => Box::new(parallel::map(self.scan(), |run| run.gather())),
+            None => {
+                let sorted = self.clone();
+                let gather = move |at: usize| sorted.chunks()[at].load()?.gather();
+                Box::new(parallel::map((0..self.chunks().len()).map(Ok), gather))
+            }
         }
     }
 

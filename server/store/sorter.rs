@@ -42,7 +42,7 @@ pub fn sort(
     let mut spill = |batches| {
         let mut sink = Sink::new(scratch);
         let chunks = unique(Run::sort(batches, key)?, repeats)?.chunks_of(PIECE_CHUNK_BYTES);
-        parallel::map(chunks.map(Ok), |chunk| chunk.compacted())
+        parallel::ahead(parallel::map(chunks.map(Ok), |chunk: Run| chunk.compacted()))?
             .try_for_each(|chunk| sink.spill(&chunk?))?;
         pieces.push(sink.finish().scan());
         Ok::<_, tabledock::Error>(())
@@ -67,9 +67,8 @@ pub fn sort(
     }
     spill(held)?;
     drop(reservations);
-    let merged =
-        parallel::map(align(pieces), move |window: Vec<Run>| unique(Run::merge(&window), repeats));
-    Sorted::collect(Box::new(merged), scratch)
+    let merge = move |window: Vec<Run>| unique(Run::merge(&window), repeats);
+    Sorted::collect(Box::new(parallel::map(align(pieces), merge)), scratch)
 }
 
 fn unique(run: Run, repeats: Repeats) -> Result<Run> {

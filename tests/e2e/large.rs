@@ -2,7 +2,10 @@
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
-use arrow::array::{ArrayRef, RecordBatch, StringArray};
+use arrow::{
+    array::{ArrayRef, RecordBatch, StringArray},
+    compute::concat_batches,
+};
 use rand::{RngExt, SeedableRng, rngs::StdRng};
 use serde_json::json;
 use tabledock::protocol::{Counts, Ticket};
@@ -72,7 +75,7 @@ async fn every_mode_agrees_with_a_map_over_many_chunks() {
 #[tokio::test]
 async fn a_replace_stands_while_the_old_rows_are_being_read_into_memory() {
     let mut dock = Dock::start().await;
-    for pause in [120, 200, 300] {
+    for pause in [1_020, 1_100, 1_200] {
         dock.save(keyed("t", "replace"), numbered(0..300_000)).await;
         dock.describe("t").await;
         dock.restart().await;
@@ -82,6 +85,23 @@ async fn a_replace_stands_while_the_old_rows_are_being_read_into_memory() {
         dock.describe("t").await;
         assert_eq!(ids(&dock.table("t").await), [8]);
     }
+}
+
+#[tokio::test]
+async fn a_read_from_sqlite_keeps_its_version_and_its_rows_of_uneven_size() {
+    let dock = Dock::with_flags(&["--memory", "1KiB"]).await;
+    let note = |id: i64| "x".repeat(if (40_000..40_030).contains(&id) { 200_000 } else { 300 });
+    let stored = batch(&Vec::from_iter((0..150_000).map(|id| (id, note(id)))));
+    dock.save(keyed("t", "replace"), stored.clone()).await;
+    dock.describe("t").await;
+
+    let reading = dock.client.read(&Ticket::table("t".parse().unwrap())).await.unwrap();
+    let later = Vec::from_iter((0..150).map(|id| (id * 1_000, "changed".to_owned())));
+    dock.save(keyed("t", "upsert"), batch(&later)).await;
+    dock.describe("t").await;
+    let batches = reading.collect().await.unwrap();
+    let found = concat_batches(&batches[0].schema(), &batches).unwrap();
+    assert!(found.columns() == stored.columns());
 }
 
 #[tokio::test]

@@ -131,3 +131,9 @@ def test_a_message_stays_short_whatever_it_quotes(daemon, letter):
         daemon.put(pa.table({"id": [1], "amount": [letter * 50_000]}), resultset=KEYED, mode="sync")
     with refused("INVALID_ARGUMENT", letter):
         daemon.put(ROWS, dataset=MISSING, **{letter * 50_000: True})
+
+
+def test_text_after_a_request_is_refused(daemon):
+    command = f'{{"dataset": "{MISSING}", "rows": 2}}{{"dry_run": true}}'
+    with refused("INVALID_ARGUMENT", "trailing"):
+        daemon.send(flight.FlightDescriptor.for_command(command), ROWS)

@@ -17,6 +17,7 @@ use crate::rules::{definition::Definition, storable::RESERVED_PREFIX};
 pub const VERSION_TABLE: &str = "_tabledock_version";
 
 /// All names are quoted.
+#[derive(Clone)]
 pub struct Layout {
     pub table: String,
     /// The columns of the definition's `row_schema`, and then the hidden order columns.

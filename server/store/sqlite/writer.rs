@@ -2,7 +2,6 @@
 
 use std::{path::Path, sync::Arc};
 
-use arrow::array::RecordBatch;
 use rusqlite::{Connection, Statement};
 use tabledock::{Result, hint};
 
@@ -13,7 +12,12 @@ use super::{
     values::Values,
 };
 use crate::{
-    rules::{align::Delta, definition::Definition, run::Runs},
+    rules::{
+        align::Delta,
+        definition::Definition,
+        parallel,
+        run::{Run, Runs},
+    },
     store::disk::{self, DataFile},
 };
 
@@ -30,15 +34,17 @@ pub fn create(
 ) -> Result<Arc<DataFile>> {
     let (file, layout) = (DataFile::temporary(folder), Layout::new(table));
     let connection = connect(&file.path(), true)?;
-    // Nobody sees the file until it is whole, so it needs no journal.
+    // Nobody sees the file until it is whole, so it needs no journal. Scans and large changes spend
+    // their time on a system call for each page, so pages are large.
     connection.execute_batch(&format!(
-        "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; BEGIN; {};
+        "PRAGMA page_size = 16384; PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; BEGIN; {};
          CREATE TABLE {VERSION_TABLE} (version INTEGER); INSERT INTO {VERSION_TABLE} VALUES ({version})",
         layout.create_table()
     ))?;
     let mut inserter = Inserter::new(&connection, &layout)?;
-    for run in rows {
-        run?.chunks().try_for_each(|chunk| inserter.insert(&chunk.gather()?))?;
+    let changes = rows.map(|puts| Ok(Delta { puts: puts?, deletes: Run::default() }));
+    for change in prepared(&layout, changes)? {
+        inserter.insert(&change?.puts)?;
     }
     drop(inserter);
     connection.execute_batch("COMMIT; PRAGMA journal_mode = WAL")?;
@@ -51,7 +57,7 @@ pub fn create(
 pub fn update(
     file: &DataFile,
     table: &Arc<Definition>,
-    changes: impl Iterator<Item = Result<Delta>>,
+    changes: impl Iterator<Item = Result<Delta>> + Send + 'static,
     version: u64,
 ) -> Result<()> {
     let (connection, layout) = (open_for_writing(&file.path(), false)?, Layout::new(table));
@@ -64,18 +70,52 @@ pub fn update(
         layout.table,
         layout.key_is("=")
     ))?;
-    for delta in changes {
-        let Delta { puts, deletes } = delta?;
-        if !deletes.is_empty() {
-            let keys = Layout::key_values(&deletes.gather_keys()?)?;
-            for row in 0..deletes.len() {
-                bind(&mut delete, &keys, row..row + 1)?;
-                delete.raw_execute()?;
-            }
+    for change in prepared(&layout, changes)? {
+        let Change { puts, deletes } = change?;
+        for row in 0..deletes.rows {
+            bind(&mut delete, &deletes.columns, row..row + 1)?;
+            delete.raw_execute()?;
         }
-        puts.chunks().try_for_each(|chunk| inserter.insert(&chunk.gather()?))?;
+        inserter.insert(&puts)?;
     }
     Ok(connection.execute_batch("COMMIT")?)
+}
+
+/// Rows or keys, ready to hand to SQLite.
+#[derive(Default)]
+struct Bindable {
+    columns: Vec<Values>,
+    rows: usize,
+}
+
+#[derive(Default)]
+struct Change {
+    puts: Bindable,
+    deletes: Bindable,
+}
+
+/// Another thread gathers and converts the values, which leaves this one to SQLite.
+fn prepared(
+    layout: &Layout,
+    deltas: impl Iterator<Item = Result<Delta>> + Send + 'static,
+) -> Result<impl Iterator<Item = Result<Change>>> {
+    let layout = layout.clone();
+    let prepare = move |Delta { puts, deletes }| {
+        let mut change = Change::default();
+        if !puts.is_empty() {
+            change.puts =
+                Bindable { columns: layout.row_values(&puts.gather()?)?, rows: puts.len() };
+        }
+        if !deletes.is_empty() {
+            let columns = Layout::key_values(&deletes.gather_keys()?)?;
+            change.deletes = Bindable { columns, rows: deletes.len() };
+        }
+        Ok(change)
+    };
+    let chunks = deltas.flat_map(|delta| {
+        delta.map_or_else(|error| vec![Err(error)], |delta| delta.chunks().map(Ok).collect())
+    });
+    parallel::ahead(chunks.map(move |chunk| prepare(chunk?)))
 }
 
 pub fn bind(
@@ -94,13 +134,12 @@ pub fn bind(
 }
 
 struct Inserter<'a> {
-    layout: &'a Layout,
     /// Statements for many rows and for one.
     statements: [(usize, Statement<'a>); 2],
 }
 
 impl<'a> Inserter<'a> {
-    fn new(connection: &'a Connection, layout: &'a Layout) -> Result<Self> {
+    fn new(connection: &'a Connection, layout: &Layout) -> Result<Self> {
         let prepare = |rows: usize| {
             let row = format!("({})", hint::list(layout.columns.iter().map(|_| '?')));
             let (table, columns) = (&layout.table, hint::list(&layout.columns));
@@ -111,15 +150,14 @@ impl<'a> Inserter<'a> {
             connection.prepare(&sql).map(|statement| (rows, statement))
         };
         let many = ROWS_AT_ONCE.min(MAX_PARAMETERS / layout.columns.len());
-        Ok(Self { layout, statements: [prepare(many)?, prepare(1)?] })
+        Ok(Self { statements: [prepare(many)?, prepare(1)?] })
     }
 
-    fn insert(&mut self, rows: &RecordBatch) -> Result<()> {
-        let values = self.layout.row_values(rows)?;
+    fn insert(&mut self, rows: &Bindable) -> Result<()> {
         let mut next = 0;
         for (count, statement) in &mut self.statements {
-            while next + *count <= rows.num_rows() {
-                bind(statement, &values, next..next + *count)?;
+            while next + *count <= rows.rows {
+                bind(statement, &rows.columns, next..next + *count)?;
                 statement.raw_execute()?;
                 next += *count;
             }

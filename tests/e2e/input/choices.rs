@@ -70,6 +70,8 @@ fn text_is_parsed_with_the_stored_types() {
         ("float64", "$1.5"),
         ("decimal(5,1)", "1.25"),
         ("date", "2026-01-31 10:00"),
+        ("timestamp[s]", "2026-01-31 10:00+02:00"),
+        ("timestamp[s, Europe/Oslo]", "2026-01-31 10:00"),
         ("timestamp[s]", "2026-01-31 10:00:00.5"),
     ] {
         let message = onto(&[("v", stored)], &format!("k,v\nk,\nk,{value}\n")).unwrap_err();

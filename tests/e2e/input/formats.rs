@@ -103,3 +103,20 @@ fn a_workbook_with_notes_a_title_and_margins() {
     assert_loads(&file, r#"{"sheet": "read me"}"#, "About string / Sales by day");
     assert_refused(&file, r#"{"sheet": "Sale"}"#, &["did you mean \"Sales\""]);
 }
+
+#[test]
+fn a_retyped_column_is_read_one_way_in_all_batches() {
+    let load_batches = |values: [&str; 2], to: &str| {
+        let batch = |value| {
+            let file = input(format!("v\n\"{value}\"\n"), r#"{"types": {"v": "string"}}"#);
+            read(&file, None, Guess::Quick).unwrap().0
+        };
+        let mut stream = StreamWriter::try_new(Vec::new(), &batch("x").schema()).unwrap();
+        values.into_iter().for_each(|value| stream.write(&batch(value)).unwrap());
+        load(stream.into_inner().unwrap(), &format!(r#"{{"types": {{"v": "{to}"}}}}"#))
+    };
+    let (table, _) = load_batches(["01/13/2026", "02/03/2026"], "date").unwrap();
+    assert_eq!(table, "v date32 / 2026-01-13 / 2026-02-03");
+    assert_mentions(&load_batches(["13/01/2026", "01/13/2026"], "date").unwrap_err(), &["row 2"]);
+    assert_mentions(&load_batches(["1.234", "1,5"], "float64").unwrap_err(), &["--decimal comma"]);
+}

@@ -71,9 +71,9 @@ def test_the_schemas_of_parts_are_reconciled_like_appends(daemon, name, target):
     with refused(UNFIT, '"w"'):
         daemon.act("commit", parts=parts, **target.replace(name))
     daemon.act("commit", parts=parts[:2], dry_run=True, **target.replace(name))
-    assert daemon.act("commit", parts=parts, enforce_schema=False, **target.replace(name))[
-        "warnings"
-    ]
+    lenient = {"parts": parts, "enforce_schema": False, "idempotency_key": "once"}
+    first, repeat = (daemon.act("commit", **lenient, **target.replace(name)) for _ in range(2))
+    assert first["warnings"] and repeat["warnings"] == first["warnings"]
     expected = {"id": [1, 2, 3], "v": [None, "b", None], "w": [None, None, True]}
     assert_same(daemon.get(table=name), pa.table(expected))
 
@@ -156,3 +156,10 @@ def test_abort_frees_the_disk(own_daemon, name):
     assert own_daemon.files_on_disk() > before
     own_daemon.act("abort", parts=[part])
     assert own_daemon.files_on_disk() <= before
+
+
+def test_parts_may_hold_what_their_table_can_and_parquet_cannot(daemon, name):
+    hundreds = pa.table({"n": pa.array([1200], pa.decimal128(5, -2))})
+    part = stage(daemon, hundreds, resultset=name)
+    daemon.act("commit", parts=[part], resultset=name, mode="replace")
+    assert_same(daemon.get(table=name), hundreds)

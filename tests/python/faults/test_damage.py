@@ -74,3 +74,15 @@ def test_a_damaged_table_is_named_and_the_others_work(stored, tmp_path, target, 
             counted = daemon.get(sql=f"SELECT count(*) AS n FROM spared_{other}", collection="shop")
             assert counted["n"].to_pylist() == [SMALL.num_rows]
         daemon.stop()
+
+
+@pytest.mark.parametrize("harm", [overwrite, delete_folder])
+def test_a_backup_names_a_damaged_table_and_has_the_others(stored, tmp_path, harm):
+    data_dir, name = shutil.copytree(stored[0], tmp_path / "data"), "shop/harmed_sqlite"
+    harm(table_folders(data_dir)[name] / "journal.sqlite")
+    with Victim(data_dir) as daemon:
+        assert daemon.act("backup", to=str(tmp_path / "backup"))["damaged"] == [name]
+    with Victim(tmp_path / "backup") as restored:
+        assert restored.get(table="shop/spared_sqlite") == FIRST
+        with pytest.raises(FAILURE, match=name):
+            restored.get(table=name)

@@ -98,6 +98,15 @@ def test_reads_and_drop_work_and_saves_resume_without_a_restart(shimmed, memory,
         assert_tidy(daemon)
 
 
+def test_a_repeat_gets_its_receipt_though_the_disk_is_full(shimmed):
+    once = {"dataset": "once", "mode": "append", "idempotency_key": "first"}
+    with shimmed(*STILL) as daemon:
+        daemon.put(SMALL, **once)
+        fill(daemon)
+        daemon.restart()
+        assert daemon.put(SMALL, **once)["replayed"]
+
+
 def test_a_daemon_starts_on_a_full_disk_so_that_a_table_can_be_dropped(shimmed):
     with shimmed(*STILL) as daemon:
         cursor = store_tables(daemon)
