@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import subprocess
 import sys
 import time
 from collections.abc import Callable
@@ -31,6 +32,16 @@ def steps(dock: Tabledock, rows: pa.Table) -> dict[str, Callable[[], Any]]:
         encoded = flight.Ticket(json.dumps(ticket))
         return lambda: sum(chunk.data.num_rows for chunk in dock.client.do_get(encoded))
 
+    def command(*words: str) -> Callable[[], Any]:
+        return lambda: subprocess.check_output(["tabledock", "--server", dock.uri, *words])
+
+    def staged() -> None:
+        step = len(rows) // 4
+        pieces = (rows[start : start + step] for start in range(0, len(rows), step))
+        parts = [dock.stage(piece, dataset="parts") for piece in pieces]
+        dock.act("commit", dataset="parts", parts=parts)
+
+    local = str(dock.root / "local.arrow")
     random = {"method": "random"}
     statuses = pa.table({"status": data.STATUSES, "rank": range(len(data.STATUSES))})
     delete = [{"sql": "DELETE FROM keyed WHERE id = 9"}]
@@ -44,9 +55,18 @@ def steps(dock: Tabledock, rows: pa.Table) -> dict[str, Callable[[], Any]]:
         "Parquet: first content length": save(
             rows[:10], dataset="orders", mode="append", content_length=True
         ),
+        "Parquet: append 1,000 rows": save(rows[:1_000], dataset="orders", mode="append"),
+        "Parquet: stage 4 parts, and commit": staged,
+        "command line: get into an Arrow file": command("get", "parts", "--output", local),
+        "command line: put it": command("put", local, "--dataset", "again"),
         "CSV: write": save(rows, dataset="text", format="csv"),
         "CSV: read": read(table="text"),
         "CSV: random 100": read(table="text", sample=random),
+        "CSV: append 1,000 rows": save(rows[:1_000], dataset="text", mode="append"),
+        "SQLite dataset: write": save(rows, dataset="lite", format="sqlite"),
+        "SQLite dataset: write its file": act("describe", table="lite"),
+        "SQLite dataset: read": read(table="lite"),
+        "SQLite dataset: append 1,000 rows": save(rows[:1_000], dataset="lite", mode="append"),
         "resultset: replace": save(rows, resultset="keyed", mode="replace", key=["id"]),
         "resultset: write its SQLite file": act("describe", table="keyed"),
         "resultset: read": read(table="keyed"),

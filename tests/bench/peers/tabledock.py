@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import subprocess
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -29,7 +30,9 @@ class Tabledock(Peer):
     def _start(self) -> None:
         folder = str(self.root / "data")
         command = ["tabledock-server", "--data-dir", folder, "--listen", "127.0.0.1:0"]
-        self.process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
+        self.process = subprocess.Popen(
+            command, stdout=subprocess.PIPE, text=True, env={"TABLEDOCK_LOG": "warn", **os.environ}
+        )
         assert self.process.stdout
         self.uri = next(w for line in self.process.stdout for w in line.split() if "grpc://" in w)
         self.client = flight.connect(self.uri)
@@ -53,6 +56,16 @@ class Tabledock(Peer):
         writer, _ = self.client.do_put(flight.FlightDescriptor.for_command(command), rows.schema)
         with writer:
             writer.write_table(rows)
+
+    def stage(self, rows: pa.Table, **request: Any) -> str:
+        command = json.dumps({**request, "stage": True, "rows": rows.num_rows})
+        writer, replies = self.client.do_put(
+            flight.FlightDescriptor.for_command(command), rows.schema
+        )
+        with writer:
+            writer.write_table(rows)
+            writer.done_writing()
+            return str(json.loads(replies.read().to_pybytes())["part"])
 
     def act(self, name: str, **body: Any) -> list[Any]:
         results = self.client.do_action((name, json.dumps(body).encode()))
