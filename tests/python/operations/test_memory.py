@@ -8,7 +8,7 @@ import pytest
 from operations.scale import Rows, long_read, report, shuffled, size, timed
 
 MEMORY = size(small="16MiB", full="256MiB")
-# The small run has fewer but wider rows: 400 MB. A debug build takes about 160 MB whatever it saves.
+# The small run has fewer but wider rows: 400 MB. A debug build takes about 160 MB even for few.
 MOST_MEGABYTES = size(small=250, full=512)
 ROWS = Rows(size(small=4000, full=100))
 MANY = size(small=100_000, full=10_000_000)
