@@ -13,12 +13,14 @@ use serde::Serialize;
 use tokio::task::spawn_blocking;
 
 /// The daemon's messages speak of requests. This is what their words mean at a prompt.
-const ADVICE: [(&str, &str); 9] = [
+const ADVICE: [(&str, &str); 11] = [
     ("allow_empty", "The flag is --allow-empty."),
     ("enforce_schema", "The flag is --enforce-schema false."),
     ("on_duplicate", "The flag is --on-duplicate first, or last."),
     ("create_parent_folders", "The flag is --create-parent-folders."),
     ("needs a key", "The flag is --key COLUMN, for `put` and for `resultset alter`."),
+    ("change it with alter_resultset", "The command is `tabledock resultset alter`."),
+    ("broke: transport error", "If the daemon uses TLS, its address begins with grpc+tls://."),
     ("use the mode append or replace", "The flag is --mode append, or --mode replace."),
     ("a dataset has no mode", "The other modes are for a resultset: pass --resultset TABLE."),
     ("SQL: there is no table", "For another collection, pass -c COLLECTION."),

@@ -11,7 +11,7 @@ pub struct SaveFlags {
     #[arg(long, value_name = "TABLE", group = "target")]
     dataset: Option<TableName>,
     /// Save into this resultset, with a --mode
-    #[arg(long, value_name = "TABLE", group = "target")]
+    #[arg(long, value_name = "TABLE", group = "target", requires = "mode")]
     resultset: Option<TableName>,
     /// Save as this Arrow file, under the daemon's files folder
     #[arg(long, value_name = "PATH", group = "target")]

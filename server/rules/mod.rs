@@ -17,7 +17,6 @@ pub mod profile;
 pub mod request;
 pub mod run;
 pub mod sample;
-mod scattered;
 pub mod schema_match;
 pub mod selection;
 pub mod storable;

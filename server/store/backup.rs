@@ -85,7 +85,8 @@ pub fn copy_remains(folder: &Path, to: &Path) -> Result<()> {
 
 /// What `source` sees, which within a read transaction is one version.
 pub fn copy_database(source: &Connection, to: &Path) -> Result<()> {
-    let mut copy = sqlite::open(to, true)?;
+    // Not in WAL mode, in which it couldn't take the size of the source's pages.
+    let mut copy = Connection::open(to)?;
     if Backup::new(source, &mut copy)?.step(-1)? != StepResult::Done {
         bail!(Internal, "{}: the database was busy", to.display());
     }

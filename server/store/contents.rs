@@ -6,7 +6,7 @@ use tabledock::{Result, error};
 
 use super::{
     disk::DataFile,
-    journal::{Manifest, ManifestPart},
+    manifest::{Manifest, ManifestPart},
     parts::Parts,
     rows::{self, Rows},
 };

@@ -5,9 +5,8 @@
 use std::{
     cell::Cell,
     fs::File,
-    io::{self, Cursor, Write},
+    io::{self, Write},
     path::{Path, PathBuf},
-    sync::Arc,
 };
 
 use chrono::{DateTime, Utc};
@@ -18,8 +17,7 @@ use tabledock::{
     protocol::{Counts, Format, Kind, Receipt, TableName, to_json},
 };
 
-use super::{ipc, payload::Payload, sqlite};
-use crate::rules::definition::{Definition, Design};
+use super::{manifest::Manifest, payload::Payload, sqlite};
 
 pub const FILE_NAME: &str = "journal.sqlite";
 
@@ -97,56 +95,6 @@ pub struct Replay {
     /// The mode and row count, in words.
     pub request: String,
     pub receipt: Receipt,
-}
-
-/// What a table is, and where recovery starts.
-#[derive(Serialize, Deserialize)]
-pub struct Manifest {
-    name: TableName,
-    design: Design,
-    /// An Arrow IPC stream with no batches, in hex.
-    schema: String,
-    pub notes: String,
-    pub changes_from: u64,
-    /// The commits after this version, laid over `parts`, give the rows.
-    pub base_version: u64,
-    pub parts: Vec<ManifestPart>,
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct ManifestPart {
-    pub file: String,
-    pub rows: u64,
-}
-
-impl Manifest {
-    pub fn new(
-        table: &Definition,
-        notes: String,
-        changes_from: u64,
-        base_version: u64,
-        parts: Vec<ManifestPart>,
-    ) -> Result<Self> {
-        let mut schema = Vec::new();
-        ipc::write(&mut schema, &table.schema, [])?;
-        let (name, design) = (table.name.clone(), table.design.clone());
-        Ok(Self {
-            name,
-            design,
-            schema: hex::encode(schema),
-            notes,
-            changes_from,
-            base_version,
-            parts,
-        })
-    }
-
-    pub fn definition(&self) -> Result<Arc<Definition>> {
-        let schema = hex::decode(&self.schema)
-            .map_err(|cause| error!(Internal, "its stored schema is damaged: {cause}"))?;
-        let (schema, _) = ipc::read(Cursor::new(schema))?;
-        Definition::new(self.name.clone(), self.design.clone(), schema.fields().to_vec())
-    }
 }
 
 pub struct Journal {

@@ -11,6 +11,7 @@ pub mod folder;
 mod ipc;
 pub mod janitor;
 pub mod journal;
+mod manifest;
 mod parquet;
 pub mod part;
 pub mod parts;

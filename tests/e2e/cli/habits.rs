@@ -14,6 +14,8 @@ fn mistakes_get_hints() {
     daemon.fails("sql 'SELECT * FROM crm/people'", "-c COLLECTION");
     daemon.fails("put people.csv --mode upsert", "--resultset TABLE");
     daemon.fails("put people.csv --resultset crm/new --mode upsert", "--key COLUMN");
+    daemon.fails("put people.csv --resultset crm/new", "--mode <MODE>");
+    daemon.fails("resultset create crm/people --column id=int", "resultset alter");
     daemon.ok("put people.csv");
     daemon.fails("put people.csv", "--mode append");
     daemon.start_command("ls crn").wait_until_it_says("did you mean \"crm\"");

@@ -3,25 +3,21 @@
 //! A [`Run`] is a sorted index into batches that stay as they arrived. Slicing, matching and
 //! merging runs touches only the index; rows are copied once, when someone gathers them.
 
+mod gather;
+mod scattered;
+mod search;
+
 use std::{
-    cell::OnceCell,
     cmp::Ordering,
     ops::Range,
     sync::{Arc, LazyLock},
 };
 
-use arrow::{
-    array::{ArrayRef, RecordBatch, RecordBatchOptions},
-    buffer::BooleanBuffer,
-    datatypes::DataType,
-};
+use arrow::array::RecordBatch;
 use tabledock::{Result, protocol::OnDuplicate};
 
-use super::{
-    compare::differences,
-    key::{self, Block, Entry, Key},
-    scattered::Scattered,
-};
+use self::search::search;
+use super::key::{self, Block, Entry, Key};
 
 /// How much of a table is handled at once: it fits a core's cache, and one Flight message.
 pub const CHUNK_BYTES: usize = 2 << 20;
@@ -124,7 +120,7 @@ impl Run {
         let below = |&entry: &Entry| Key { entry, blocks: &self.blocks }.compare(bound).is_lt();
         let (entries, mut low, mut step) = (self.entries(), start, 1);
         if entries.get(start + NEAR).is_some_and(below) {
-            return start + NEAR + entries[start + NEAR..].partition_point(below);
+            return start + NEAR + search(&entries[start + NEAR..], bound.entry.prefix, below);
         }
         while entries.get(low + step - 1).is_some_and(below) {
             (low, step) = (low + step, step * 2);
@@ -267,67 +263,6 @@ impl Run {
         let kept = (0..self.len() as u32).filter(|&at| !self.repeats(at as usize + look_ahead));
         self.pick(&kept.collect::<Vec<_>>())
     }
-
-    fn is_one_slice(&self) -> bool {
-        self.entries()
-            .windows(2)
-            .all(|pair| (pair[0].block, pair[0].row + 1) == (pair[1].block, pair[1].row))
-    }
-
-    /// Prepares to take columns out in key order. The run must have rows.
-    pub fn gatherer(&self) -> Gatherer<'_> {
-        Gatherer { run: self, slices: self.is_one_slice(), places: OnceCell::new() }
-    }
-
-    /// The rows in key order. The run must have rows.
-    pub fn gather(&self) -> Result<RecordBatch> {
-        self.gatherer().batch(&(0..self.blocks[0].batch.num_columns()).collect::<Vec<_>>())
-    }
-
-    pub fn gather_keys(&self) -> Result<RecordBatch> {
-        self.gatherer().batch(&self.blocks[0].key)
-    }
-
-    /// Like [`Self::gatherer`], but it never gives a slice, which holds on to its whole block.
-    pub fn copier(&self) -> Gatherer<'_> {
-        Gatherer { run: self, slices: false, places: OnceCell::new() }
-    }
-
-    pub fn copy_keys(&self) -> Result<RecordBatch> {
-        self.copier().batch(&self.blocks[0].key)
-    }
-
-    /// Where the key is in the batch that [`Self::gather`] gives.
-    pub fn key_columns(&self) -> Arc<[usize]> {
-        self.blocks[0].key.clone()
-    }
-
-    /// The same rows in one batch of their own, which frees the batches that they came from.
-    pub fn compacted(&self) -> Result<Self> {
-        match &*self.blocks {
-            _ if self.is_empty() => Ok(Self::default()),
-            [only] if only.batch.num_rows() == self.len() && self.is_one_slice() => {
-                Ok(self.clone())
-            }
-            blocks => {
-                self.copied(&(0..blocks[0].batch.num_columns()).collect::<Vec<_>>(), &blocks[0].key)
-            }
-        }
-    }
-
-    /// Only the key columns, in a batch of their own.
-    pub fn keys_only(&self) -> Result<Self> {
-        match self.blocks.first() {
-            Some(block) if !self.is_empty() => {
-                self.copied(&block.key, &(0..block.key.len()).collect())
-            }
-            _ => Ok(Self::default()),
-        }
-    }
-
-    fn copied(&self, columns: &[usize], key: &Arc<[usize]>) -> Result<Self> {
-        Self::presorted(self.copier().batch(columns)?, key)
-    }
 }
 
 fn index(batches: Vec<RecordBatch>, key: &Arc<[usize]>) -> Result<(Vec<Arc<Block>>, Vec<Entry>)> {
@@ -339,50 +274,6 @@ fn index(batches: Vec<RecordBatch>, key: &Arc<[usize]>) -> Result<(Vec<Arc<Block
         block.index(number, &mut entries)?;
     }
     Ok((blocks, entries))
-}
-
-pub struct Gatherer<'a> {
-    run: &'a Run,
-    /// Whether columns are taken as slices of one block.
-    slices: bool,
-    /// The block and row of each row.
-    places: OnceCell<Vec<(usize, usize)>>,
-}
-
-impl Gatherer<'_> {
-    fn scattered(&self, at: usize) -> Scattered<'_> {
-        let place = |entry: &Entry| (entry.block as usize, entry.row as usize);
-        Scattered {
-            arrays: self.run.blocks.iter().map(|block| block.batch.column(at).as_ref()).collect(),
-            places: self.places.get_or_init(|| self.run.entries().iter().map(place).collect()),
-        }
-    }
-
-    pub fn column(&self, at: usize) -> Result<ArrayRef> {
-        if !self.slices {
-            return self.scattered(at).gather();
-        }
-        let first = self.run.entries()[0];
-        let column = self.run.blocks[first.block as usize].batch.column(at);
-        Ok(column.slice(first.row as usize, self.run.len()))
-    }
-
-    /// Which rows differ in a column from those of `other`, which has as many.
-    pub fn differences(&self, other: &Self, at: usize) -> Result<BooleanBuffer> {
-        match self.run.blocks[0].batch.column(at).data_type() {
-            DataType::Utf8 => Ok(self.scattered(at).text_differences(&other.scattered(at))),
-            _ => differences(&self.column(at)?, &other.column(at)?),
-        }
-    }
-
-    pub fn batch(&self, columns: &[usize]) -> Result<RecordBatch> {
-        let arrays = columns.iter().map(|&at| self.column(at)).collect::<Result<_>>()?;
-        let schema = self.run.blocks[0].batch.schema();
-        let whole = columns.iter().copied().eq(0..schema.fields().len());
-        let schema = if whole { schema } else { schema.project(columns)?.into() };
-        let options = RecordBatchOptions::new().with_row_count(Some(self.run.len()));
-        Ok(RecordBatch::try_new_with_options(schema, arrays, &options)?)
-    }
 }
 
 /// Makes a run from rows of others, holding on to only the blocks that it uses.
