@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import subprocess
 import sys
-import time
 from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
@@ -16,6 +15,7 @@ import pyarrow as pa
 from pyarrow import flight
 
 import data
+from measure import timed
 from peers.tabledock import Tabledock
 
 
@@ -95,9 +95,7 @@ def main(count: int) -> None:
     rows = data.base(count)
     with TemporaryDirectory(prefix="bench-") as root, closing(Tabledock(Path(root))) as dock:
         for name, step in steps(dock, rows).items():
-            start = time.perf_counter()
-            step()
-            print(f"| {name} | {time.perf_counter() - start:.3f} |", flush=True)
+            print(f"| {name} | {timed(step)[0]:.3f} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -119,9 +119,10 @@ def chart(samples: list[Sample], path: Path) -> None:
     pyplot.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "", "font.size": 10})
     figure, axes = pyplot.subplots(figsize=(8, 4.6), layout="constrained")
     ratios = [lead.ratio for lead in shown]
-    bars = axes.barh([lead.workload for lead in shown], ratios, color="#2f6fdb")
-    labels = [f"{lead.ratio:.1f}× {names[lead.peer.split('-')[0]]}" for lead in shown]
-    axes.bar_label(bars, labels, padding=4)
+    axes.barh([lead.workload for lead in shown], ratios, color="#2f6fdb")
+    for at, lead in enumerate(shown):
+        label = f"{lead.ratio:.1f}× {names[lead.peer.split('-')[0]]}"
+        axes.text(max(lead.ratio, 1) + 0.1, at, label, va="center")
     axes.axvline(1, color="#222", linewidth=0.8)
     axes.set_xlim(0, max(ratios) * 1.25)
     axes.set_xlabel("Tabledock's speed, as a multiple of the best served peer's")
