@@ -108,7 +108,7 @@ impl Backup {
                 )),
             )
             .await?;
-        let damaged = printable(&tabledock::hint::list(&report.damaged)).to_string();
+        let damaged = printable(&hint::list(&report.damaged));
         anyhow::ensure!(
             damaged.is_empty(),
             "these tables can't be opened, so the backup has only their damaged files: {damaged}"

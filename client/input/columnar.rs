@@ -1,7 +1,6 @@
 //! Parquet and Arrow IPC, whose columns pass through as they are unless the user retypes them.
 
 use std::{
-    collections::HashMap,
     fmt::Display,
     io::{BufReader, Read},
     sync::Arc,
@@ -20,10 +19,10 @@ use parquet::{
 };
 
 use super::{
-    FileFormat, Input, Options,
+    DecimalMark, FileFormat, Input, Options,
     block::{Block, Cell, Form},
     convert::Converter,
-    decide::{Decision, Judge, Reading},
+    decide::{Decision, Judge},
     evidence::Evidence,
     names::{self, Column, Wanted},
     source::{Cursor, Source, take},
@@ -42,8 +41,16 @@ pub struct Columnar {
     format: FileFormat,
     options: Options,
     rows_read: u64,
-    /// What the batches so far have shown of each retyped column, and how it was read.
-    retyped: HashMap<usize, (Evidence, Reading)>,
+    /// One for each of `columns`.
+    retypers: Vec<Retyper>,
+}
+
+/// Reads one column in the same way in all batches.
+#[derive(Default)]
+struct Retyper {
+    seen: Evidence,
+    /// The mark with which values that have two readings were read.
+    presumed: Option<DecimalMark>,
 }
 
 impl Columnar {
@@ -73,45 +80,51 @@ impl Columnar {
             }
         };
         let schema = Arc::new(Schema::new(columns.iter().map(field).collect::<Vec<_>>()));
-        Ok(Self { schema, columns, reader, format, options, rows_read: 0, retyped: HashMap::new() })
+        let retypers = columns.iter().map(|_| Retyper::default()).collect();
+        Ok(Self { schema, columns, reader, format, options, rows_read: 0, retypers })
     }
 
     pub fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
         let Some(batch) = self.reader.next() else { return Ok(None) };
         let batch = batch.map_err(|cause| damaged(self.format, cause))?;
-        let columns = self.columns.clone();
-        let array = |column: &Column| {
+        let array = |(column, retyper): (&Column, &mut Retyper)| {
             let array = batch.column(column.index);
             match &column.wanted {
-                Wanted::Chosen(chosen) if chosen != array.data_type() => self.retype(array, column),
+                Wanted::Chosen(chosen) if chosen != array.data_type() => {
+                    retyper.retype(array, column, self.rows_read + 1, &self.options)
+                }
                 _ => Ok(array.clone()),
             }
         };
-        let arrays = columns.iter().map(array).collect::<Result<Vec<_>>>()?;
+        let arrays =
+            self.columns.iter().zip(&mut self.retypers).map(array).collect::<Result<Vec<_>>>()?;
         self.rows_read += batch.num_rows() as u64;
         Ok(Some(RecordBatch::try_new(self.schema.clone(), arrays)?))
     }
+}
 
+impl Retyper {
     /// By way of text, so that it is as exact, and knows as many spellings, as for CSV.
-    fn retype(&mut self, array: &ArrayRef, column: &Column) -> Result<ArrayRef> {
+    fn retype(
+        &mut self,
+        array: &ArrayRef,
+        column: &Column,
+        first_row: u64,
+        options: &Options,
+    ) -> Result<ArrayRef> {
         let form = if array.data_type().is_numeric() { Form::Native } else { Form::Quoted };
         let mut block = Block::default();
-        for (text, row) in to_strings(array.as_ref())?.iter().zip(self.rows_read + 1..) {
+        for (text, row) in to_strings(array.as_ref())?.iter().zip(first_row..) {
             block.push(text.map_or(Cell::NULL, |text| Cell { bytes: text.as_bytes(), form }));
             block.end_row(row);
         }
-        let (at, column) = (column.index, Column { index: 0, ..column.clone() });
-        let (mut seen, earlier) = self
-            .retyped
-            .remove(&at)
-            .map_or_else(Default::default, |(seen, read): (Evidence, Reading)| {
-                (seen, Some(read.mark))
-            });
-        let presumed = earlier.filter(|_| seen.unclear_point.is_some());
-        seen.merge(Evidence::of_column(&block, 0));
-        let judge = Judge::new(vec![column.clone()], &self.options, "row", true);
-        match judge.decide(std::slice::from_ref(&seen)).0.pop() {
-            Some(Decision::Read(reading)) if presumed.is_some_and(|mark| mark != reading.mark) => {
+        let column = Column { index: 0, ..column.clone() };
+        self.seen.merge(Evidence::of_column(&block, 0));
+        let judge = Judge::new(vec![column.clone()], options, "row", true);
+        match judge.decide(std::slice::from_ref(&self.seen)).0.pop() {
+            Some(Decision::Read(reading))
+                if self.presumed.is_some_and(|mark| mark != reading.mark) =>
+            {
                 bail!(
                     Invalid,
                     "column {:?} shows its decimal mark only after values that have two readings: pass --decimal {}",
@@ -120,9 +133,8 @@ impl Columnar {
                 )
             }
             Some(Decision::Read(reading)) => {
-                let values = Converter::new(&block, &column, &reading, &seen, judge.unit).run();
-                self.retyped.insert(at, (seen, reading));
-                values
+                self.presumed = self.seen.unclear_point.is_some().then_some(reading.mark);
+                Converter::new(&block, &column, &reading, &self.seen, judge.unit).run()
             }
             Some(Decision::Ask(question)) => bail!(Invalid, "{question}"),
             Some(Decision::LeaveOut) | None => {

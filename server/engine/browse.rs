@@ -78,7 +78,7 @@ impl Engine {
 
     /// Those that the caller may read.
     pub fn written_files(&self, caller: &Caller) -> Result<WrittenFiles> {
-        let readable = |path: &str| caller.can(Level::Read, collection_of(path));
+        let readable = |path: &str| caller.require(Level::Read, collection_of(path)).is_ok();
         let mut found = files::list(&self.folder.files(), readable, MAX_FILES + 1)?;
         let more = found.len() > MAX_FILES;
         found.truncate(MAX_FILES);

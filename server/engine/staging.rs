@@ -65,11 +65,14 @@ impl Engine {
             ),
         };
         let parts: Vec<StagedPart> = ids.iter().map(find).collect::<Result<_>>()?;
-        let Some(Match { table, warnings }) = reconcile(target, self.format_of(target), &parts)?
-        else {
-            let (_, state) = self.existing(&target.name)?;
-            let stored =
-                &state.contents.as_ref().ok_or_else(|| self.not_found(&target.name))?.definition;
+        let state = self.find(&target.name).map(|table| table.state(self)).transpose()?;
+        let stored = state.as_ref().and_then(|state| Some(&state.contents.as_ref()?.definition));
+        let format = match &target.kind {
+            SaveKind::Dataset(options) => options.format.or(stored.map(|table| table.format())),
+            SaveKind::Resultset(_) => Some(Format::Sqlite),
+        };
+        let Some(Match { table, warnings }) = reconcile(target, format, &parts)? else {
+            let stored = stored.ok_or_else(|| self.not_found(&target.name))?;
             session.begin(&stored.schema.project(&stored.data_columns().collect::<Vec<_>>())?)?;
             return Ok(parts);
         };
@@ -81,16 +84,6 @@ impl Engine {
                 .try_for_each(|batch| session.push(&batch?))?;
         }
         Ok(parts)
-    }
-
-    /// The format that the table will have after the commit.
-    fn format_of(&self, target: &TableSave) -> Option<Format> {
-        let stored =
-            || Some(self.existing(&target.name).ok()?.1.contents.as_ref()?.definition.format());
-        match &target.kind {
-            SaveKind::Dataset(options) => options.format.or_else(stored),
-            SaveKind::Resultset(_) => Some(Format::Sqlite),
-        }
     }
 
     pub fn abort_parts(&self, caller: &Caller, request: AbortParts) -> Result<Aborted> {

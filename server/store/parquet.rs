@@ -59,7 +59,6 @@ pub struct Writer {
     columns: Vec<Task<ArrowColumnWriter>>,
     /// The row group before, which is written once the next is under way.
     ended: Vec<Task<ArrowColumnChunk>>,
-    groups: usize,
     group_rows: usize,
     scratch: Arc<Scratch>,
     /// For the open row group.
@@ -87,7 +86,6 @@ impl Writer {
             schema,
             columns: Vec::new(),
             ended: Vec::new(),
-            groups: 0,
             group_rows: 0,
             scratch: scratch.clone(),
             reservation: None,
@@ -101,7 +99,9 @@ impl Writer {
         }
         let mut fresh = Vec::new();
         if self.columns.is_empty() {
-            fresh = self.factory.create_column_writers(self.groups)?;
+            let earlier =
+                self.file.flushed_row_groups().len() + usize::from(!self.ended.is_empty());
+            fresh = self.factory.create_column_writers(earlier)?;
         }
         let open = std::mem::take(&mut self.columns).into_iter().map(Task::wait);
         let mut bytes = bytes_of(batch);
@@ -132,7 +132,7 @@ impl Writer {
             let column = column.wait()?;
             self.ended.push(Task::start(move || Ok(column.close()?)));
         }
-        (self.groups, self.group_rows) = (self.groups + 1, 0);
+        self.group_rows = 0;
         Ok(())
     }
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from pathlib import Path
-from unittest.mock import patch
 
 import numpy as np
 import pyarrow as pa
@@ -40,11 +39,20 @@ def file(method: str, rows: pa.Table, *args: str) -> Trial:
     return trial
 
 
-def change(method: str, before: pa.Table, argument: pa.Table, after: pa.Table) -> Trial:
+def prepare(peer: Peer, rows: pa.Table, restart: bool) -> None:
+    """After a restart, the page cache is still warm."""
+    peer.prepare(rows)
+    if restart:
+        peer.restart()
+
+
+def change(
+    method: str, before: pa.Table, argument: pa.Table, after: pa.Table, restart: bool = False
+) -> Trial:
     expected = data.checksum(after)
 
     def trial(peer: Peer) -> Metrics:
-        peer.prepare(before)
+        prepare(peer, before, restart)
         metrics, _ = measured(peer, lambda: getattr(peer, method)(argument))
         found = peer.read()
         verify(found, after.schema, expected)
@@ -85,8 +93,8 @@ def load(n: int) -> Trial:
     return change("load", data.orders(data.shuffled(n), seed=9), data.base(n), data.base(n))
 
 
-def upsert(rows: shapes.Upsert) -> Trial:
-    return change("upsert", rows.before, rows.incoming, rows.after)
+def upsert(rows: shapes.Upsert, restart: bool = False) -> Trial:
+    return change("upsert", rows.before, rows.incoming, rows.after, restart)
 
 
 def resync(n: int) -> Trial:
@@ -104,30 +112,14 @@ def keep(n: int) -> Trial:
     return change("keep", rows, keys, rows.filter(data.matching(rows, keys)))
 
 
-def read(n: int) -> Trial:
+def read(n: int, restart: bool = False) -> Trial:
     rows = data.base(n)
     expected = data.checksum(rows)
 
     def trial(peer: Peer) -> Metrics:
-        peer.prepare(rows)
+        prepare(peer, rows, restart)
         metrics, found = measured(peer, peer.read)
         verify(found, rows.schema, expected)
         return metrics
 
     return trial
-
-
-def after_restart(trial: Trial) -> Trial:
-    """The peer restarts between the set-up and the timed step. The page cache stays warm."""
-
-    def restarted(peer: Peer) -> Metrics:
-        prepare = peer.prepare
-
-        def prepare_and_restart(rows: pa.Table) -> None:
-            prepare(rows)
-            peer.restart()
-
-        with patch.object(peer, "prepare", prepare_and_restart):
-            return trial(peer)
-
-    return restarted

@@ -22,7 +22,7 @@ from peers.tabledock import Tabledock
 def steps(dock: Tabledock, rows: pa.Table) -> dict[str, Callable[[], Any]]:
     """In order: later steps use the tables that earlier ones made."""
 
-    def save(rows: pa.Table, **request: Any) -> Callable[[], None]:
+    def save(rows: pa.Table, **request: Any) -> Callable[[], Any]:
         return lambda: dock.save(rows, **request)
 
     def act(name: str, **body: Any) -> Callable[[], Any]:
@@ -38,7 +38,7 @@ def steps(dock: Tabledock, rows: pa.Table) -> dict[str, Callable[[], Any]]:
     def staged() -> None:
         step = len(rows) // 4
         pieces = (rows[start : start + step] for start in range(0, len(rows), step))
-        parts = [dock.stage(piece, dataset="parts") for piece in pieces]
+        parts = [dock.save(piece, dataset="parts", stage=True)["part"] for piece in pieces]
         dock.act("commit", dataset="parts", parts=parts)
 
     local = str(dock.root / "local.arrow")

@@ -87,7 +87,7 @@ impl Reader {
 
     /// The rows from `offset` on. Columns other than the key and `wanted` are left NULL.
     ///
-    /// Skipping rows costs a tenth of reading them, so one pass finds where stretches begin, and
+    /// Skipping rows costs far less than reading them, so one pass finds where stretches begin, and
     /// threads read a stretch each.
     pub fn scan(self: &Arc<Self>, wanted: &[usize], offset: usize) -> Runs {
         let (reader, wanted) = (self.clone(), self.with_key(wanted));

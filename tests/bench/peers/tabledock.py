@@ -50,22 +50,16 @@ class Tabledock(Peer):
     def version(self) -> str:
         return subprocess.check_output(["tabledock-server", "--version"], text=True).strip()
 
-    def save(self, rows: Rows, **request: Any) -> None:
+    def save(self, rows: Rows, **request: Any) -> Any:
+        """Returns the receipt."""
         rows = as_table(rows)
-        command = json.dumps({**request, "rows": rows.num_rows})
-        writer, _ = self.client.do_put(flight.FlightDescriptor.for_command(command), rows.schema)
-        with writer:
-            writer.write_table(rows)
-
-    def stage(self, rows: pa.Table, **request: Any) -> str:
-        command = json.dumps({**request, "stage": True, "rows": rows.num_rows})
-        writer, replies = self.client.do_put(
-            flight.FlightDescriptor.for_command(command), rows.schema
-        )
-        with writer:
+        command = flight.FlightDescriptor.for_command(json.dumps({**request, "rows": len(rows)}))
+        writer, replies = self.client.do_put(command, rows.schema)
+        with writer:  # a refusal may only show when it closes
             writer.write_table(rows)
             writer.done_writing()
-            return str(json.loads(replies.read().to_pybytes())["part"])
+            receipt = replies.read()
+        return json.loads(receipt.to_pybytes())
 
     def act(self, name: str, **body: Any) -> list[Any]:
         results = self.client.do_action((name, json.dumps(body).encode()))
